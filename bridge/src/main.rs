@@ -1,0 +1,3 @@
+//! Lets web pages reach a Redis server over WebSocket.
+
+fn main() {}

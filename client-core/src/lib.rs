@@ -1,0 +1,1 @@
+//! The I/O-free, heap-free core of the Resplet Redis clients.

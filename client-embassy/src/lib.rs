@@ -1,0 +1,1 @@
+//! An async Redis client for microcontrollers that needs no heap.

@@ -1,0 +1,3 @@
+//! The command table and its generator.
+
+fn main() {}

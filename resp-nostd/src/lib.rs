@@ -1,0 +1,1 @@
+//! A RESP2 and RESP3 parser, encoder and slot hasher that needs no heap.

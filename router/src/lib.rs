@@ -1,0 +1,1 @@
+//! What Resplet knows of each Redis command: its keys and its flags.

@@ -1,0 +1,3 @@
+//! Set-up and project commands.
+
+fn main() {}
