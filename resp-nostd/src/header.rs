@@ -1,0 +1,68 @@
+//! The parts of a command, for callers that write one larger than their buffer.
+
+/// What ends a bulk string's bytes.
+pub const CRLF: &[u8] = b"\r\n";
+
+/// A type byte, the digits of `usize::MAX`, and CR LF.
+const CAPACITY: usize = 1 + (usize::MAX.ilog10() as usize + 1) + CRLF.len();
+
+/// The line that opens a command (`*2\r\n`) or one of its arguments (`$3\r\n`).
+#[derive(Clone, Copy, Debug)]
+pub struct Header {
+    /// Filled from the back.
+    bytes: [u8; CAPACITY],
+    start: u8,
+}
+
+impl Header {
+    /// Opens a command of `len` arguments, its name included.
+    #[inline]
+    pub fn array(len: usize) -> Self {
+        Self::new(b'*', len)
+    }
+
+    /// Opens an argument of `len` bytes. Follow the bytes with [`CRLF`].
+    #[inline]
+    pub fn bulk(len: usize) -> Self {
+        Self::new(b'$', len)
+    }
+
+    /// The line, with its CR LF.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        self.bytes.get(usize::from(self.start)..).unwrap_or(&[])
+    }
+
+    #[inline]
+    fn new(tag: u8, mut len: usize) -> Self {
+        // Whichever byte comes before the digits is then the tag already.
+        let mut bytes = [tag; CAPACITY];
+        let [_, digits @ .., cr, lf] = &mut bytes;
+        (*cr, *lf) = (b'\r', b'\n');
+        let mut start = digits.len() as u8;
+        for digit in digits.iter_mut().rev() {
+            let tens = tenth(len);
+            *digit = b'0' + (len - tens * 10) as u8;
+            start -= 1;
+            len = tens;
+            if len == 0 {
+                break;
+            }
+        }
+        Self { bytes, start }
+    }
+}
+
+/// `n / 10` by shifts, since a Cortex-M0 has neither a divider nor a wide multiplier.
+#[inline]
+fn tenth(n: usize) -> usize {
+    // 0.8 is 0.110011… in binary, and each step doubles the length of that pattern.
+    let mut estimate = (n >> 1) + (n >> 2);
+    estimate += estimate >> 4;
+    estimate += estimate >> 8;
+    estimate += estimate >> 16;
+    estimate += estimate >> 16 >> 16;
+    estimate >>= 3;
+    // The bits shifted out leave it at most one short.
+    estimate + usize::from(n - estimate * 10 > 9)
+}
