@@ -1,0 +1,123 @@
+//! Flash, RAM and instruction counts, from the programs in `bench/firmware`.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::elf::Image;
+use super::row::Row;
+use crate::build;
+use crate::process::{Process, Run, wait_until};
+use crate::server::Server;
+use crate::tools::Tools;
+use crate::tools::rust::{RISCV, THUMB};
+
+/// RESP2 is the peer's smaller and faster protocol.
+const PEER: &str = "embedded-redis (RESP2)";
+const RUN_LIMIT: Duration = Duration::from_secs(60);
+
+/// What each client adds to the baseline, a firmware with a bare TCP socket.
+pub fn sizes(tools: &mut Tools) -> Result<Vec<Row>> {
+    let database = Server::database(tools)?;
+    let mut rows = Vec::new();
+    for (chip, target) in [("thumbv6m", THUMB), ("riscv32imc", RISCV)] {
+        let mut weigh = |package, program| -> Result<Image> {
+            let path = compile(tools, target, package, program)?;
+            if target == THUMB {
+                prove(tools, &path, &database)?;
+            }
+            let image = Image::read(&path)?;
+            eprintln!(
+                "{}: flash {} B, RAM {} B",
+                path.display(),
+                image.flash,
+                image.ram
+            );
+            Ok(image)
+        };
+        let baseline = weigh("baseline", "baseline")?;
+        let ours = weigh("ours", "ours-size")?;
+        let peer = weigh("peer", "peer-size")?;
+        ensure!(
+            peer.has_allocator,
+            "the allocator check overlooks the peer's allocator"
+        );
+        ensure!(
+            !ours.has_allocator,
+            "our {chip} firmware links an allocator"
+        );
+
+        rows.push(row(
+            "flash",
+            chip,
+            [ours.flash, peer.flash].map(|flash| flash - baseline.flash),
+            "B",
+        ));
+        if target == THUMB {
+            let heap = figure(&run_canned(tools, "peer", "peer-heap")?, "peak")?;
+            rows.push(row(
+                "ram",
+                chip,
+                [ours.ram, peer.ram + heap].map(|ram| ram - baseline.ram),
+                "B",
+            ));
+        }
+    }
+    Ok(rows)
+}
+
+pub fn instructions(tools: &mut Tools) -> Result<Vec<Row>> {
+    let ours = run_canned(tools, "ours", "ours-instructions")?;
+    let peer = run_canned(tools, "peer", "peer-instructions")?;
+    let command_row = |command| {
+        let counts = [figure(&ours, command)?, figure(&peer, command)?];
+        Ok(row("m0-instructions", command, counts, "instructions"))
+    };
+    ["get", "set", "publish"]
+        .into_iter()
+        .map(command_row)
+        .collect()
+}
+
+/// One package at a time, so that no program gets the features that another turns on.
+fn compile(tools: &mut Tools, target: &str, package: &str, program: &str) -> Result<PathBuf> {
+    let selection = format!("--package {package} --bin {program}");
+    build::firmware(tools, "bench/firmware", target, &selection)
+}
+
+/// A size means something only if the firmware does its work.
+fn prove(tools: &mut Tools, firmware: &Path, database: &Server) -> Result<()> {
+    let mut emulator = build::emulator(tools, firmware)?;
+    let mut device = Process::job(emulator.env("REDIS_PORT", database.port.to_string()))?;
+    wait_until(RUN_LIMIT, || device.finished())
+        .with_context(|| format!("{} does not work with a real server", firmware.display()))
+}
+
+/// Runs a program that needs no network, with a clock that counts instructions.
+fn run_canned(tools: &mut Tools, package: &str, program: &str) -> Result<String> {
+    let firmware = compile(tools, THUMB, package, program)?;
+    build::emulator(tools, &firmware)?
+        .args(["-icount", "shift=7,sleep=off"])
+        .read()
+}
+
+/// Reads a line such as `get 1200`.
+fn figure(output: &str, name: &str) -> Result<u64> {
+    let number = |line: &str| line.strip_prefix(name)?.trim().parse().ok();
+    output
+        .lines()
+        .find_map(number)
+        .with_context(|| format!("the firmware reported no `{name}`"))
+}
+
+fn row(id: &str, name: &str, [ours, peer]: [u64; 2], unit: &str) -> Row {
+    Row {
+        id: id.to_owned(),
+        name: name.to_owned(),
+        ours: ours as f64,
+        peer: peer as f64,
+        peer_name: PEER.to_owned(),
+        unit: unit.to_owned(),
+    }
+}

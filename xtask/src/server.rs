@@ -1,0 +1,47 @@
+//! Servers on loopback.
+
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::process::{Process, wait_until};
+use crate::tools::{Tools, programs};
+
+const START_LIMIT: Duration = Duration::from_secs(30);
+
+pub struct Server {
+    pub process: Process,
+    pub port: u16,
+}
+
+impl Server {
+    /// Starts the command that `command` makes for a port, and waits until it listens.
+    /// The port is `preferred` unless that is 0 or busy.
+    pub fn start(name: &str, preferred: u16, command: impl FnOnce(u16) -> Command) -> Result<Self> {
+        let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        let port = bind(preferred).or_else(|_| bind(0))?.local_addr()?.port();
+        let mut process = Process::service(name, &mut command(port))?;
+        wait_until(START_LIMIT, || {
+            process.ensure_running()?;
+            Ok(TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok())
+        })
+        .with_context(|| format!("{name} did not start on port {port}"))?;
+        Ok(Self { process, port })
+    }
+
+    /// Starts an empty Redis or Valkey that saves nothing.
+    pub fn database(tools: &mut Tools) -> Result<Self> {
+        let program = tools.need_either(&programs::REDIS, &programs::VALKEY)?;
+        Self::start("the database", 0, |port| {
+            let mut command = Command::new(program);
+            command
+                .args(["--bind", "127.0.0.1", "--port", &port.to_string()])
+                // Without a name of its own it would load a `dump.rdb` left by another server.
+                .args(["--save", "", "--dbfilename", "resplet-never-saved.rdb"])
+                .stdout(Stdio::null());
+            command
+        })
+    }
+}

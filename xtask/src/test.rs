@@ -1,0 +1,167 @@
+//! `cargo xtask test`: every lint and test, in every workspace.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use crate::process::{Run, interrupted};
+use crate::tools::rust::{RISCV, THUMB, WASM};
+use crate::tools::{Tools, programs};
+use crate::{announce, build, check_names, demo};
+
+type Step = (&'static str, fn(&mut Tools) -> Result<()>);
+
+const STEPS: &[Step] = &[
+    ("fmt", formatting),
+    ("generated", |tools| {
+        build::generated_code(tools, &["--check"])
+    }),
+    ("clippy", host_lints),
+    ("cross", cross_builds),
+    ("doc", documentation),
+    ("rust", rust_tests),
+    ("firmware", firmware_tests),
+    ("js", script_lints),
+    ("browser", browser_tests),
+    ("demo", demo::check),
+];
+
+const HOST_WORKSPACES: &[&str] = &[".", "bench/codec", "bench/host"];
+const FIRMWARE_WORKSPACES: &[&str] = &["examples/qemu", "tests/firmware", "bench/firmware"];
+const CORE_CRATES: &str = "--package resp-nostd --package resplet-router --package resplet-core";
+const DENY_WARNINGS: [&str; 3] = ["--", "--deny", "warnings"];
+/// The module of the tests that run under QEMU.
+const FIRMWARE_TESTS: &str = "on_chip::";
+
+pub fn names() -> Vec<&'static str> {
+    STEPS.iter().map(|(name, _)| *name).collect()
+}
+
+/// Runs the `chosen` steps, or all. A failure does not stop the steps after it.
+pub fn run(tools: &mut Tools, chosen: &[&str]) -> Result<()> {
+    check_names(chosen, &names())?;
+    let steps = STEPS
+        .iter()
+        .filter(|(name, _)| chosen.is_empty() || chosen.contains(name));
+    let mut summary = String::new();
+    let mut failed = Vec::new();
+    for (name, step) in steps {
+        announce(format_args!("Step {name}"));
+        let start = Instant::now();
+        let result = step(tools);
+        ensure!(!interrupted(), "interrupted");
+        let outcome = result.map_or_else(
+            |error| {
+                eprintln!("error: {error:#}");
+                failed.push(*name);
+                format!("FAILED: {error:#}")
+            },
+            |()| "ok".to_owned(),
+        );
+        summary += &format!("{name:<10} {:>4} s  {outcome}\n", start.elapsed().as_secs());
+    }
+    print!("\n{summary}");
+    ensure!(
+        failed.is_empty(),
+        "to run the failed steps again: cargo xtask test {}",
+        failed.join(" ")
+    );
+    Ok(())
+}
+
+fn formatting(tools: &mut Tools) -> Result<()> {
+    tools.need_component("rustfmt", "fmt")?;
+    for workspace in [HOST_WORKSPACES, FIRMWARE_WORKSPACES].concat() {
+        tools
+            .cargo("fmt --all --check")
+            .current_dir(workspace)
+            .run()?;
+    }
+    Ok(())
+}
+
+fn host_lints(tools: &mut Tools) -> Result<()> {
+    tools.need_component("clippy", "clippy")?;
+    tools.need_hiredis()?;
+    for workspace in HOST_WORKSPACES {
+        let mut clippy = tools.cargo("clippy --locked --workspace --all-targets --all-features");
+        clippy.args(DENY_WARNINGS).current_dir(workspace).run()?;
+    }
+    Ok(())
+}
+
+/// Builds the libraries for each target that they promise, and lints all that is not for the host.
+fn cross_builds(tools: &mut Tools) -> Result<()> {
+    tools.need_component("clippy", "clippy")?;
+    for (target, client) in [
+        (THUMB, "resplet-embassy"),
+        (RISCV, "resplet-embassy"),
+        (WASM, "resplet-wasm"),
+    ] {
+        let packages = format!("--locked {CORE_CRATES} --package {client}");
+        tools
+            .cross_cargo(target, &format!("build {packages}"))?
+            .run()?;
+        tools
+            .cross_cargo(target, &format!("clippy {packages}"))?
+            .args(DENY_WARNINGS)
+            .run()?;
+    }
+    let on_thumb = FIRMWARE_WORKSPACES
+        .iter()
+        .map(|workspace| (*workspace, THUMB, "--workspace"));
+    for (workspace, target, packages) in
+        on_thumb.chain([("bench/firmware", RISCV, "--package harness")])
+    {
+        let args = format!("clippy --locked {packages}");
+        build::firmware_cargo(tools, workspace, target, &args)?
+            .args(DENY_WARNINGS)
+            .run()?;
+    }
+    Ok(())
+}
+
+fn documentation(tools: &mut Tools) -> Result<()> {
+    let mut doc = tools.cargo("doc --locked --workspace --all-features --no-deps");
+    doc.env("RUSTDOCFLAGS", "--deny warnings").run()
+}
+
+fn rust_tests(tools: &mut Tools) -> Result<()> {
+    need_servers(tools)?;
+    build::bridge(tools, "dev")?;
+    cargo_test(tools, &["--", "--skip", FIRMWARE_TESTS])
+}
+
+fn firmware_tests(tools: &mut Tools) -> Result<()> {
+    need_servers(tools)?;
+    build::need_emulator(tools)?;
+    let firmware = build::firmware(tools, "tests/firmware", THUMB, "")?;
+    tools.set("RESPLET_TEST_FIRMWARE", firmware);
+    cargo_test(tools, &["--test", "firmware"])
+}
+
+fn script_lints(tools: &mut Tools) -> Result<()> {
+    // The types of the wasm module exist only after a build.
+    build::web(tools)?;
+    tools.npm_script("lint")?.run()?;
+    tools.npm_script("typecheck")?.run()
+}
+
+fn browser_tests(tools: &mut Tools) -> Result<()> {
+    need_servers(tools)?;
+    tools.need(&programs::CHROMIUM)?;
+    build::bridge(tools, "dev")?;
+    build::web(tools)?;
+    tools.npm_script("test")?.run()
+}
+
+fn need_servers(tools: &mut Tools) -> Result<()> {
+    tools.need(&programs::REDIS)?;
+    tools.need(&programs::VALKEY)?;
+    Ok(())
+}
+
+fn cargo_test(tools: &Tools, args: &[&str]) -> Result<()> {
+    let mut cargo = tools.cargo("test --locked --workspace --all-features --no-fail-fast");
+    cargo.args(args).run()
+}

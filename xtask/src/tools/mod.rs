@@ -1,0 +1,162 @@
+//! Finds the programs that a job needs, installs those that are missing, and passes them on to
+//! the commands that it runs.
+
+mod install;
+pub mod programs;
+pub mod rust;
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+
+use crate::process::Run;
+use programs::Program;
+
+#[derive(Default)]
+pub struct Tools {
+    /// Searched before `PATH`.
+    folders: Vec<PathBuf>,
+    variables: Vec<(&'static str, PathBuf)>,
+    cross_compiler: Option<rust::CrossCompiler>,
+}
+
+impl Tools {
+    /// A command that can find every program asked for so far.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env("PATH", self.search_path(None));
+        command.envs(self.variables.iter().cloned());
+        // `cargo run` sets these for xtask. Build scripts that watch them would run again.
+        for (name, _) in env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+                command.env_remove(name);
+            }
+        }
+        command
+    }
+
+    /// Cargo for the host. `args` are separated by spaces.
+    pub fn cargo(&self, args: &str) -> Command {
+        let mut cargo = self.command("cargo");
+        cargo.args(args.split_whitespace());
+        cargo
+    }
+
+    /// Runs a script of the root `package.json`, with its packages installed.
+    pub fn npm_script(&mut self, script: &str) -> Result<Command> {
+        self.need(&programs::NODE)?;
+        install::node_modules(|| {
+            self.command("npm")
+                .args(["ci", "--no-audit", "--no-fund"])
+                .run()
+        })?;
+        let mut npm = self.command("npm");
+        npm.args(["run", "--silent", script, "--"]);
+        Ok(npm)
+    }
+
+    /// Sets a variable for all later commands.
+    pub fn set(&mut self, variable: &'static str, path: PathBuf) {
+        self.variables.push((variable, path));
+    }
+
+    /// Finds or installs `program` for all later commands, and returns its path.
+    pub fn need(&mut self, program: &Program) -> Result<PathBuf> {
+        let path = match self.find(program)? {
+            Some(path) => path,
+            None => self.install(program)?,
+        };
+        match (program.variable, path.parent()) {
+            (Some(variable), _) => self.set(variable, path.clone()),
+            (None, Some(folder)) if !self.all_folders().any(|known| known == folder) => {
+                self.folders.push(folder.to_owned());
+            }
+            _ => {}
+        }
+        Ok(path)
+    }
+
+    /// Like [`Tools::need`] for `first`, unless only `second` is at hand.
+    pub fn need_either(&mut self, first: &Program, second: &Program) -> Result<PathBuf> {
+        let only_second = self.find(first)?.is_none() && self.find(second)?.is_some();
+        self.need(if only_second { second } else { first })
+    }
+
+    /// The folder that holds hiredis, a benchmark peer, for all later commands.
+    pub fn need_hiredis(&mut self) -> Result<()> {
+        const VARIABLE: &str = "RESPLET_HIREDIS";
+        if env::var_os(VARIABLE).is_none() {
+            let prefix = install::conda(&["libhiredis=1.3"])?.with_context(|| {
+                format!("install micromamba, or hiredis 1.3 with {VARIABLE} set to its prefix")
+            })?;
+            self.set(VARIABLE, prefix);
+        }
+        Ok(())
+    }
+
+    /// The program that the user named, or a suitable one on the search path.
+    fn find(&self, program: &Program) -> Result<Option<PathBuf>> {
+        if let Some(variable) = program.variable
+            && let Some(path) = env::var_os(variable)
+        {
+            let path = PathBuf::from(path);
+            if !self.suits(program, &path) {
+                bail!(
+                    "{variable} names {}, which is not {program}",
+                    path.display()
+                );
+            }
+            return Ok(Some(path));
+        }
+        let in_folder = |folder: PathBuf| program.names.iter().map(move |name| folder.join(name));
+        let mut candidates = self.all_folders().flat_map(in_folder);
+        Ok(candidates.find(|path| self.suits(program, path)))
+    }
+
+    fn install(&mut self, program: &Program) -> Result<PathBuf> {
+        for source in program.sources {
+            let path = match source.install(self) {
+                Ok(Some(folder)) => folder.join(program.names[0]),
+                Ok(None) => continue,
+                Err(error) if crate::process::interrupted() => return Err(error),
+                Err(error) => {
+                    eprintln!("warning: {error:#}");
+                    continue;
+                }
+            };
+            if self.suits(program, &path) {
+                return Ok(path);
+            }
+        }
+        let sources: Vec<_> = program.sources.iter().map(ToString::to_string).collect();
+        bail!(
+            "{program} is missing and could not be installed. Put it on PATH and try again; \
+             it is {}",
+            sources.join(", or ")
+        )
+    }
+
+    fn suits(&self, program: &Program, path: &Path) -> bool {
+        let mut command = self.command(path);
+        let output = command
+            .arg(program.version_flag)
+            .stdin(Stdio::null())
+            .output();
+        output.is_ok_and(|output| program.accepts(&String::from_utf8_lossy(&output.stdout)))
+    }
+
+    fn all_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let inherited: Vec<_> =
+            env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+        self.folders.iter().cloned().chain(inherited)
+    }
+
+    fn search_path(&self, first: Option<PathBuf>) -> std::ffi::OsString {
+        env::join_paths(first.into_iter().chain(self.all_folders()))
+            .expect("the cache folder's path holds no colon")
+    }
+}

@@ -1,0 +1,131 @@
+//! The programs that the project uses, and where each comes from.
+
+use std::fmt;
+
+use super::install::Source::{self, Apt, Conda, Npm};
+
+pub struct Program<'a> {
+    /// What it may be called on `PATH`; its packages use the first.
+    pub names: &'a [&'a str],
+    /// Names it to tests and benchmarks, and lets the user choose it. With none, it goes on `PATH`.
+    pub variable: Option<&'static str>,
+    pub version_flag: &'a str,
+    pub version: Version<'a>,
+    /// Tried in order.
+    pub sources: &'a [Source<'a>],
+}
+
+pub enum Version<'a> {
+    AtLeast(&'a str),
+    Exactly(&'a str),
+}
+
+impl Program<'_> {
+    /// Whether a program that printed `output` for its version flag will do.
+    pub fn accepts(&self, output: &str) -> bool {
+        let Some(found) = first_version(output) else {
+            return false;
+        };
+        match self.version {
+            Version::AtLeast(oldest) => Some(found) >= first_version(oldest),
+            Version::Exactly(wanted) => Some(found) == first_version(wanted),
+        }
+    }
+}
+
+impl fmt::Display for Program<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.version {
+            Version::AtLeast(oldest) => write!(f, "{} {oldest} or later", self.names[0]),
+            Version::Exactly(wanted) => write!(f, "{} {wanted}", self.names[0]),
+        }
+    }
+}
+
+fn first_version(text: &str) -> Option<Vec<u32>> {
+    text.split(|c: char| !c.is_ascii_digit() && c != '.')
+        .find_map(|word| word.split('.').map(|part| part.parse().ok()).collect())
+}
+
+pub const REDIS: Program = Program {
+    names: &["redis-server"],
+    variable: Some("RESPLET_REDIS_SERVER"),
+    version_flag: "--version",
+    version: Version::AtLeast("7"),
+    sources: &[Conda("redis-server=8.8"), Apt("redis-server")],
+};
+
+pub const VALKEY: Program = Program {
+    names: &["valkey-server"],
+    variable: Some("RESPLET_VALKEY_SERVER"),
+    version_flag: "--version",
+    version: Version::AtLeast("7"),
+    sources: &[Conda("valkey-server=9.1"), Apt("valkey-server")],
+};
+
+pub const QEMU: Program = Program {
+    names: &["qemu-system-arm"],
+    variable: Some("RESPLET_QEMU_ARM"),
+    version_flag: "--version",
+    version: Version::AtLeast("6"),
+    sources: &[Apt("qemu-system-arm")],
+};
+
+pub const SOCAT: Program = Program {
+    names: &["socat"],
+    variable: None,
+    version_flag: "-V",
+    version: Version::AtLeast("1.7"),
+    sources: &[Conda("socat=1.8"), Apt("socat")],
+};
+
+pub const CHROMIUM: Program = Program {
+    names: &["chromium", "chromium-browser", "google-chrome"],
+    variable: Some("RESPLET_CHROMIUM"),
+    version_flag: "--version",
+    version: Version::AtLeast("120"),
+    sources: &[Apt("chromium")],
+};
+
+pub const NODE: Program = Program {
+    names: &["node"],
+    variable: None,
+    version_flag: "--version",
+    version: Version::AtLeast("20.19"),
+    sources: &[Conda("nodejs=22"), Apt("npm")],
+};
+
+pub const WASM_PACK: Program = Program {
+    names: &["wasm-pack"],
+    variable: None,
+    version_flag: "--version",
+    version: Version::AtLeast("0.14"),
+    sources: &[
+        Conda("wasm-pack=0.14"),
+        Source::Cargo("wasm-pack", "0.14.0"),
+    ],
+};
+
+pub const WASM_OPT: Program = Program {
+    names: &["wasm-opt"],
+    variable: None,
+    version_flag: "--version",
+    version: Version::AtLeast("121"),
+    sources: &[Conda("binaryen=121"), Npm("binaryen@121")],
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_versions_that_programs_print() {
+        assert!(REDIS.accepts("Redis server v=7.0.15 sha=00000000:0 bits=64"));
+        assert!(!REDIS.accepts("Redis server v=6.2.6 sha=00000000:0 bits=64"));
+        assert!(SOCAT.accepts("socat - see www.dest-unreach.org\nsocat version 1.8.1.3 on Jan 1"));
+        assert!(NODE.accepts("v20.20.2"));
+        assert!(!NODE.accepts("v20.9.0"));
+        assert!(!WASM_OPT.accepts("wasm-opt version 108"));
+        assert!(!CHROMIUM.accepts(""));
+    }
+}
