@@ -5,18 +5,16 @@ use std::fmt;
 use resplet_router::Flags;
 
 use crate::SettingError;
-use crate::refusal::STAND_IN_NAME;
 
 /// No command or subcommand has a longer name.
 pub const MAX_NAME_BYTES: usize = 64;
 
 /// Commands that no setting allows, each with the reason.
-const NEVER: [(&str, Option<&str>, &str); 5] = [
+const NEVER: [(&str, Option<&str>, &str); 4] = [
     ("CLIENT", Some("REPLY"), "it would silence refusals"),
     ("SCRIPT", Some("DEBUG"), "the debugger has its own commands"),
     ("SYNC", None, "what follows it is not RESP"),
     ("PSYNC", None, "what follows it is not RESP"),
-    (STAND_IN_NAME, None, "the bridge keeps it for its own use"),
 ];
 
 /// The commands whose second word is a subcommand. A refusal repeats that word; the second word of

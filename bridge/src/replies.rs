@@ -6,7 +6,7 @@ use tokio::sync::mpsc::Receiver;
 use crate::refusal::{self, Refusal};
 
 /// No line that is swapped is longer, so no longer line is held back.
-const MAX_LINE_BYTES: usize = 256;
+const MAX_LINE_BYTES: usize = 64;
 
 /// Turns what the server sends into what the page is sent.
 pub struct ReplyFilter {
@@ -39,7 +39,7 @@ impl ReplyFilter {
                 let start = &input[..input.len().min(MAX_LINE_BYTES)];
                 match start.iter().position(|&byte| byte == b'\n') {
                     None if start.len() < MAX_LINE_BYTES => break Ok(()),
-                    None => self.discarding = false,
+                    None => self.discarding &= !start.starts_with(b"-"),
                     Some(end) => {
                         if let Some(reply) = self.swap(&input[..=end]) {
                             output.extend_from_slice(&run[..run.len() - input.len()]);

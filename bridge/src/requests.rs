@@ -7,7 +7,7 @@
 use resp_nostd::CRLF;
 
 use crate::policy::{self, MAX_NAME_BYTES, Policy, Words};
-use crate::refusal::Refusal;
+use crate::refusal::{self, Refusal};
 
 /// The most arguments in one request, its name included.
 const MAX_ARGUMENTS: usize = 1 << 20;
@@ -157,10 +157,10 @@ impl<'a> RequestFilter<'a> {
 
     fn judge(&mut self, words: Words, arguments: usize) -> Option<Refusal> {
         if !self.policy.permits(words) {
-            if self.transaction == Transaction::Open {
-                self.transaction = Transaction::Doomed;
-            }
-            return Some(Refusal::Command(policy::noperm_reply(words)));
+            return Some(self.refuse(policy::noperm_reply(words)));
+        }
+        if refusal::mimics_stand_in(words, arguments) {
+            return Some(self.refuse(refusal::BAD_AUTH.into()));
         }
         // These commands take no arguments; with any, the server only rejects them.
         if arguments == 1 {
@@ -173,6 +173,13 @@ impl<'a> RequestFilter<'a> {
             }
         }
         None
+    }
+
+    fn refuse(&mut self, reply: Vec<u8>) -> Refusal {
+        if self.transaction == Transaction::Open {
+            self.transaction = Transaction::Doomed;
+        }
+        Refusal::Command(reply)
     }
 }
 
