@@ -1,4 +1,4 @@
-//! Why a stream is not RESP.
+//! Why parsing or encoding failed.
 
 use core::fmt;
 
@@ -66,3 +66,18 @@ impl fmt::Display for ParseError {
 }
 
 impl core::error::Error for ParseError {}
+
+/// A command does not fit the buffer given to [`encode`](crate::encode()), which is unchanged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BufferTooSmall {
+    /// The size of the command in bytes.
+    pub needed: usize,
+}
+
+impl fmt::Display for BufferTooSmall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the command needs a buffer of {} bytes", self.needed)
+    }
+}
+
+impl core::error::Error for BufferTooSmall {}

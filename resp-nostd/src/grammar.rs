@@ -1,38 +1,77 @@
-//! The syntax of headers, in nom. Nothing here keeps state.
+//! The syntax of headers and line endings, in nom. Nothing here keeps state.
+//!
+//! The small parsers are always inlined. Left as calls, as a size-optimised build would leave them,
+//! they pass every result through memory, which costs both flash and time.
 
-use nom::{Err, IResult, Needed, Parser as _, sequence::terminated};
+use nom::combinator::{opt, verify};
+use nom::error::ErrorKind;
+use nom::{Err, IResult, Needed, Parser};
 
-use crate::{ParseErrorKind as Kind, StringKind, Token};
+use crate::ParseErrorKind as Kind;
+use crate::types::Type;
 
 /// The most bytes in a counted string or chunk, and the most values that the open aggregates may
 /// owe at once. A pair is two values.
 pub const MAX_LEN: u32 = i32::MAX as u32;
 
-type Parsed<'a, T> = IResult<&'a [u8], T, Fault>;
+/// Why there is no token.
+#[derive(Clone, Copy)]
+pub(crate) enum Stop {
+    Incomplete,
+    Invalid(Kind),
+}
 
-pub(crate) struct Fault(pub Kind);
+impl From<Kind> for Stop {
+    #[inline(always)]
+    fn from(kind: Kind) -> Self {
+        Self::Invalid(kind)
+    }
+}
 
-impl nom::error::ParseError<&[u8]> for Fault {
-    fn from_error_kind(_: &[u8], _: nom::error::ErrorKind) -> Self {
-        Self(Kind::ExpectedCrlf)
+/// A header: the type byte and, unless the type is a line, all up to the CR LF.
+#[derive(Clone, Copy)]
+pub(crate) struct Head {
+    pub ty: Type,
+    /// The length was `?`.
+    pub streamed: bool,
+    /// A length of at most [`MAX_LEN`], an integer, or a boolean as 0 or 1.
+    pub value: i64,
+}
+
+type Parsed<'a, T> = IResult<&'a [u8], T, Mismatch>;
+
+/// nom's error, kept empty: whoever runs a parser knows what it means for that one to fail.
+pub(crate) struct Mismatch;
+
+impl nom::error::ParseError<&[u8]> for Mismatch {
+    fn from_error_kind(_: &[u8], _: ErrorKind) -> Self {
+        Self
     }
 
-    fn append(_: &[u8], _: nom::error::ErrorKind, other: Self) -> Self {
-        other
+    fn append(_: &[u8], _: ErrorKind, _: Self) -> Self {
+        Self
     }
 }
 
-pub(crate) enum Head {
-    Token(Token<'static>),
-    Line(StringKind),
-    Counted(StringKind, u32, [u8; 3]),
-    Chunked,
+/// Runs `parser`, and advances `input` if it matches.
+#[inline(always)]
+fn expect<'a, T>(
+    input: &mut &'a [u8],
+    mut parser: impl Parser<&'a [u8], Output = T, Error = Mismatch>,
+    otherwise: Kind,
+) -> Result<T, Stop> {
+    match parser.parse(input) {
+        Ok((rest, value)) => {
+            *input = rest;
+            Ok(value)
+        }
+        Err(Err::Incomplete(_)) => Err(Stop::Incomplete),
+        Err(_) => Err(otherwise.into()),
+    }
 }
 
-fn fail<T>(kind: Kind) -> Result<T, Err<Fault>> {
-    Err(Err::Error(Fault(kind)))
-}
-
+/// Any byte. nom's own primitives index the input, which would link panic code into firmware.
+#[inline(always)]
 fn byte(input: &[u8]) -> Parsed<'_, u8> {
     match input {
         [byte, rest @ ..] => Ok((rest, *byte)),
@@ -40,115 +79,114 @@ fn byte(input: &[u8]) -> Parsed<'_, u8> {
     }
 }
 
-pub(crate) fn crlf(input: &[u8]) -> Parsed<'_, ()> {
-    match input {
-        [b'\r', b'\n', rest @ ..] => Ok((rest, ())),
-        [] | [b'\r'] => Err(Err::Incomplete(Needed::Unknown)),
-        _ => fail(Kind::ExpectedCrlf),
-    }
+/// Takes CR LF, or nothing.
+#[inline(never)]
+pub(crate) fn crlf(input: &mut &[u8]) -> Result<(), Stop> {
+    let cr = verify(byte, |&byte| byte == b'\r');
+    let lf = verify(byte, |&byte| byte == b'\n');
+    expect(input, cr.and(lf), Kind::ExpectedCrlf).map(drop)
 }
 
-fn digits(input: &[u8]) -> Parsed<'_, u64> {
-    let (mut rest, first) = byte(input)?;
-    if !first.is_ascii_digit() {
-        return fail(Kind::InvalidNumber);
+/// Takes a header.
+#[inline(always)]
+pub(crate) fn head(input: &mut &[u8]) -> Result<Head, Stop> {
+    let ty = expect(input, byte.map_opt(Type::of), Kind::UnknownType)?;
+    let mut head = Head {
+        ty,
+        streamed: false,
+        value: 0,
+    };
+    if ty.is_line() {
+        return Ok(head);
     }
-    let mut value = u64::from(first - b'0');
-    while let (after, digit @ b'0'..=b'9') = byte(rest)? {
-        if value == 0 {
-            return fail(Kind::InvalidNumber);
+    if !matches!(ty, Type::Null | Type::End) {
+        // What follows the type byte decides the form. A digit is left for `number` to take.
+        let mut rest = *input;
+        let marker = expect(&mut rest, byte, Kind::InvalidNumber)?;
+        match (ty, marker) {
+            (Type::Boolean, b't') => head.value = 1,
+            (Type::Boolean, b'f') => {}
+            (Type::Boolean, _) => return Err(Kind::InvalidBoolean.into()),
+            (Type::Bulk | Type::Array | Type::Set | Type::Map, b'?') => head.streamed = true,
+            (Type::Bulk | Type::Array, b'-') => {
+                expect(
+                    &mut rest,
+                    verify(byte, |&byte| byte == b'1'),
+                    Kind::InvalidNumber,
+                )?;
+                head.ty = Type::Null;
+            }
+            _ => {
+                if !matches!((ty, marker), (Type::Integer, b'+' | b'-')) {
+                    rest = *input;
+                }
+                head.value = number(&mut rest, marker == b'-')?;
+                if ty != Type::Integer && head.value as u64 > u64::from(MAX_LEN) {
+                    return Err(Kind::TooLong.into());
+                }
+            }
         }
-        if value >> 60 != 0 {
-            return fail(Kind::Overflow);
-        }
-        value = value * 10 + u64::from(digit - b'0');
-        rest = after;
+        *input = rest;
     }
-    Ok((rest, value))
+    crlf(input)?;
+    Ok(head)
 }
 
-fn integer(input: &[u8]) -> Parsed<'_, i64> {
-    let (after, sign) = byte(input)?;
-    let input = if matches!(sign, b'-' | b'+') {
-        after
+/// Takes decimal digits. Refusing leading zeros, as Redis does, also bounds a header's length.
+#[inline(always)]
+fn number(input: &mut &[u8], negative: bool) -> Result<i64, Stop> {
+    let digit = || verify(byte, u8::is_ascii_digit);
+    let mut magnitude = u64::from(expect(input, digit(), Kind::InvalidNumber)? - b'0');
+    while let Some(next) = expect(input, opt(digit()), Kind::InvalidNumber)? {
+        if magnitude == 0 {
+            return Err(Kind::InvalidNumber.into());
+        }
+        // From 2^60 on, one more digit is too many for an `i64`. Below it, a `u64` holds one more.
+        if magnitude >> 60 != 0 {
+            return Err(Kind::Overflow.into());
+        }
+        magnitude = append_digit(magnitude, next - b'0');
+    }
+    if magnitude > i64::MAX as u64 + u64::from(negative) {
+        return Err(Kind::Overflow.into());
+    }
+    Ok(if negative {
+        magnitude.wrapping_neg()
     } else {
-        input
-    };
-    let (rest, magnitude) = terminated(digits, crlf).parse(input)?;
-    let value = match sign {
-        b'-' => 0i64.checked_sub_unsigned(magnitude),
-        _ => i64::try_from(magnitude).ok(),
-    };
-    value.map_or(fail(Kind::Overflow), |value| Ok((rest, value)))
+        magnitude
+    } as i64)
 }
 
-fn length(input: &[u8]) -> Parsed<'_, u32> {
-    let (rest, len) = terminated(digits, crlf).parse(input)?;
-    if len > u64::from(MAX_LEN) {
-        return fail(Kind::TooLong);
-    }
-    Ok((rest, len as u32))
+/// `value * 10 + digit` in 32-bit steps, since a 64-bit product is a library call on a Cortex-M0.
+#[inline(always)]
+fn append_digit(value: u64, digit: u8) -> u64 {
+    let low = (value as u32 & 0xffff) * 10 + u32::from(digit);
+    let middle = (value as u32 >> 16) * 10 + (low >> 16);
+    let high = (value >> 32) as u32 * 10 + (middle >> 16);
+    u64::from(high) << 32 | u64::from(middle << 16 | low & 0xffff)
 }
 
-pub(crate) fn chunk(input: &[u8]) -> Parsed<'_, u32> {
-    match byte(input)? {
-        (rest, b';') => length(rest),
-        _ => fail(Kind::ExpectedChunk),
+/// Takes the `txt:` that opens a verbatim string.
+#[inline(always)]
+pub(crate) fn verbatim_format(input: &mut &[u8]) -> Result<[u8; 3], Stop> {
+    match input.split_first_chunk() {
+        Some((&[a, b, c, b':'], text)) => {
+            *input = text;
+            Ok([a, b, c])
+        }
+        Some(_) => Err(Kind::InvalidVerbatim.into()),
+        None => Err(Stop::Incomplete),
     }
 }
 
-pub(crate) fn head(input: &[u8]) -> Parsed<'_, Head> {
-    let (rest, tag) = byte(input)?;
-    let bare = |rest, token| crlf(rest).map(|(rest, ())| (rest, Head::Token(token)));
-    match tag {
-        b'+' => return Ok((rest, Head::Line(StringKind::Simple))),
-        b'-' => return Ok((rest, Head::Line(StringKind::Error))),
-        b',' => return Ok((rest, Head::Line(StringKind::Double))),
-        b'(' => return Ok((rest, Head::Line(StringKind::BigNumber))),
-        b':' => return integer(rest).map(|(rest, n)| (rest, Head::Token(Token::Integer(n)))),
-        b'_' => return bare(rest, Token::Null),
-        b'.' => return bare(rest, Token::End),
-        b'#' => {
-            return match byte(rest)? {
-                (rest, flag @ (b't' | b'f')) => bare(rest, Token::Boolean(flag == b't')),
-                _ => fail(Kind::InvalidBoolean),
-            };
-        }
-        b'$' | b'!' | b'=' | b'*' | b'~' | b'%' | b'>' | b'|' => {}
-        _ => return fail(Kind::UnknownType),
+/// How many bytes come before the first CR or LF, given that the first `len` of them hold neither.
+#[inline(always)]
+pub(crate) fn line_len(input: &[u8], mut len: usize) -> usize {
+    while input
+        .get(len)
+        .is_some_and(|byte| !matches!(byte, b'\r' | b'\n'))
+    {
+        len += 1;
     }
-    match (tag, byte(rest)?) {
-        (b'$', (rest, b'?')) => return crlf(rest).map(|(rest, ())| (rest, Head::Chunked)),
-        (b'*', (rest, b'?')) => return bare(rest, Token::Array(None)),
-        (b'~', (rest, b'?')) => return bare(rest, Token::Set(None)),
-        (b'%', (rest, b'?')) => return bare(rest, Token::Map(None)),
-        (b'$' | b'*', (rest, b'-')) => {
-            return match byte(rest)? {
-                (rest, b'1') => bare(rest, Token::Null),
-                _ => fail(Kind::InvalidNumber),
-            };
-        }
-        _ => {}
-    }
-    let (rest, len) = length(rest)?;
-    let head = match tag {
-        b'$' => Head::Counted(StringKind::Bulk, len, [0; 3]),
-        b'!' => Head::Counted(StringKind::Error, len, [0; 3]),
-        b'*' => Head::Token(Token::Array(Some(len))),
-        b'~' => Head::Token(Token::Set(Some(len))),
-        b'%' => Head::Token(Token::Map(Some(len))),
-        b'>' => Head::Token(Token::Push(len)),
-        b'|' => Head::Token(Token::Attribute(len)),
-        _ if len < 4 => return fail(Kind::InvalidVerbatim),
-        _ => {
-            return match (byte, byte, byte, byte).parse(rest)? {
-                (rest, (a, b, c, b':')) => Ok((
-                    rest,
-                    Head::Counted(StringKind::Verbatim, len - 4, [a, b, c]),
-                )),
-                _ => fail(Kind::InvalidVerbatim),
-            };
-        }
-    };
-    Ok((rest, head))
+    len
 }

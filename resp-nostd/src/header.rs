@@ -8,6 +8,8 @@ const CAPACITY: usize = 1 + (usize::MAX.ilog10() as usize + 1) + CRLF.len();
 
 /// The line that opens a command (`*2\r\n`) or one of its arguments (`$3\r\n`).
 #[derive(Clone, Copy, Debug)]
+// Aligned, it is filled by words and not by a call to `memset`.
+#[repr(align(4))]
 pub struct Header {
     /// Filled from the back.
     bytes: [u8; CAPACITY],

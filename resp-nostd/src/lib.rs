@@ -1,18 +1,27 @@
-//! A RESP2 and RESP3 parser, encoder and slot hasher that needs no heap.
+#![doc = include_str!("../README.md")]
 #![no_std]
 
+mod arguments;
+mod encode;
 mod error;
 mod grammar;
 mod header;
 mod nesting;
 mod parser;
+mod shortcut;
 mod slot;
 mod token;
+mod types;
 
-pub use error::{ParseError, ParseErrorKind};
+pub use arguments::{Arguments, Sink};
+pub use encode::{encode, encoded_len};
+pub use error::{BufferTooSmall, ParseError, ParseErrorKind};
 pub use grammar::MAX_LEN;
 pub use header::{CRLF, Header};
 pub use nesting::MAX_STREAMED_DEPTH;
 pub use parser::Parser;
 pub use slot::{SLOT_COUNT, hash_tag, key_slot};
 pub use token::{Piece, StringKind, Token};
+
+/// Whether to spend code on speed. Firmware has more time than flash.
+const FAST_PATHS: bool = cfg!(any(target_pointer_width = "64", target_family = "wasm"));

@@ -1,100 +1,123 @@
 //! Where a token stands in its frame, without a tree.
+//!
+//! One counter holds the values that the frame still owes: each value takes one off, and each
+//! aggregate header adds its elements. That is all that counted aggregates need, at any depth.
+//! A streamed aggregate owes just its end marker, and remembers the count at which that may come.
 
-use crate::{MAX_LEN, ParseErrorKind as Kind, Token};
+use crate::types::Type;
+use crate::{MAX_LEN, ParseErrorKind as Kind};
 
 /// The most streamed aggregates (`*?`, `~?`, `%?`) that may be open at once. Counted aggregates
 /// nest to any depth.
 pub const MAX_STREAMED_DEPTH: usize = 4;
 
-const MAP: u32 = 1 << 31;
+const NO_ATTRIBUTE: u32 = u32::MAX;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Nesting {
     owed: u32,
-    outer: [u32; MAX_STREAMED_DEPTH],
-    depth: u8,
-    in_map: bool,
-    in_attribute: bool,
-    rooted: bool,
-    attribute_depth: u8,
+    /// What is owed once the outermost open attribute has ended.
     attribute_floor: u32,
+    /// Whether that attribute describes the frame as a whole, which may then be a push.
+    attribute_leads: bool,
+    streamed_depth: u8,
+    /// For each open streamed aggregate, what is owed between two of its entries, shifted left to
+    /// make room for a bit that is set for a map.
+    streamed: [u32; MAX_STREAMED_DEPTH],
 }
 
 impl Nesting {
     pub const fn new() -> Self {
         Self {
             owed: 0,
-            outer: [0; MAX_STREAMED_DEPTH],
-            depth: 0,
-            in_map: false,
-            in_attribute: false,
-            rooted: false,
-            attribute_depth: 0,
-            attribute_floor: 0,
+            attribute_floor: NO_ATTRIBUTE,
+            attribute_leads: false,
+            streamed_depth: 0,
+            streamed: [0; MAX_STREAMED_DEPTH],
         }
     }
 
+    #[inline]
     pub fn at_boundary(&self) -> bool {
-        self.owed == 0 && self.depth == 0
+        self.owed == 0
     }
 
+    #[inline]
     pub fn in_attribute(&self) -> bool {
-        self.in_attribute
+        self.attribute_floor != NO_ATTRIBUTE
     }
 
-    pub fn count(&mut self, token: &Token<'_>) -> Result<(), Kind> {
-        let mut next = *self;
-        if self.depth == self.attribute_depth && self.owed == self.attribute_floor {
-            next.in_attribute = false;
-        }
-        if self.at_boundary() {
-            next.rooted = false;
-        }
-        if self.owed == 0 {
-            next.owed = 1 + u32::from(self.in_map);
-        }
-        let children = match *token {
-            Token::Push(_) if next.rooted || next.in_attribute => return Err(Kind::NestedPush),
-            Token::Array(Some(len)) | Token::Set(Some(len)) | Token::Push(len) => len,
-            Token::Map(Some(pairs)) => pairs * 2,
-            Token::Attribute(pairs) => {
-                if !next.in_attribute {
-                    next.in_attribute = true;
-                    next.attribute_depth = next.depth;
-                    next.attribute_floor = next.owed;
-                }
-                pairs * 2 + 1
-            }
-            _ => 0,
-        };
-        next.owed = (next.owed - 1).saturating_add(children);
-        if next.owed > MAX_LEN {
+    /// Whether the counter alone says where the next token stands.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.streamed_depth == 0 && self.attribute_floor == NO_ATTRIBUTE
+    }
+
+    /// Accounts for a value with `elements` more inside it, where [`Self::is_plain`] holds.
+    #[inline(always)]
+    pub fn count_plain(&mut self, elements: u32) -> Result<(), Kind> {
+        let owed = self.owed.saturating_sub(1) + elements;
+        if elements != 0 && owed > MAX_LEN {
             return Err(Kind::TooLong);
         }
-        next.rooted |= !next.in_attribute;
-        match token {
-            Token::Array(None) | Token::Set(None) | Token::Map(None) => {
-                let slot = next
-                    .outer
-                    .get_mut(usize::from(next.depth))
-                    .ok_or(Kind::TooDeep)?;
-                *slot = next.owed | if next.in_map { MAP } else { 0 };
-                next.in_map = matches!(token, Token::Map(_));
-                next.owed = 0;
-                next.depth += 1;
+        self.owed = owed;
+        Ok(())
+    }
+
+    /// Accounts for a header, which `opens` a streamed aggregate or has the length `len`. After
+    /// an error nothing has changed.
+    #[inline(never)]
+    pub fn count(&mut self, ty: Type, opens: bool, len: u32) -> Result<(), Kind> {
+        let mut owed = self.owed;
+        let mut depth = usize::from(self.streamed_depth);
+        let in_attribute = owed > self.attribute_floor;
+        let at_root = owed == 0 || (owed == self.attribute_floor && self.attribute_leads);
+
+        // With none open, the stream itself acts as a streamed array of frames.
+        let innermost = self
+            .streamed
+            .get(depth.wrapping_sub(1))
+            .map_or(0, |&entry| entry);
+        let between_entries = owed == innermost >> 1;
+        if ty == Type::End {
+            if depth == 0 || !between_entries {
+                return Err(Kind::UnexpectedEnd);
             }
-            Token::End => {
-                next.depth = next.depth.wrapping_sub(1);
-                let outer = self.outer.get(usize::from(next.depth));
-                let outer = outer
-                    .filter(|_| self.owed == 0)
-                    .ok_or(Kind::UnexpectedEnd)?;
-                next.owed = outer & !MAP;
-                next.in_map = outer & MAP != 0;
-            }
-            _ => {}
+            depth -= 1;
+        } else if between_entries {
+            owed += 1 + (innermost & 1);
         }
-        *self = next;
+
+        let floor = owed;
+        let elements = match ty {
+            _ if opens => 1,
+            Type::Push if !at_root => return Err(Kind::NestedPush),
+            Type::Array | Type::Set | Type::Push => len,
+            Type::Map => 2 * len,
+            // The value that it describes is still to come.
+            Type::Attribute => 2 * len + 1,
+            _ => 0,
+        };
+        owed = (owed - 1).saturating_add(elements);
+        if elements != 0 && owed > MAX_LEN {
+            return Err(Kind::TooLong);
+        }
+        if opens {
+            *self.streamed.get_mut(depth).ok_or(Kind::TooDeep)? =
+                owed << 1 | u32::from(ty == Type::Map);
+            depth += 1;
+        }
+
+        if !in_attribute {
+            self.attribute_floor = if ty == Type::Attribute {
+                floor
+            } else {
+                NO_ATTRIBUTE
+            };
+            self.attribute_leads = at_root;
+        }
+        self.owed = owed;
+        self.streamed_depth = depth as u8;
         Ok(())
     }
 }

@@ -1,26 +1,37 @@
 //! The resumable pull parser.
 
-use crate::grammar::{self, Fault, Head};
+use crate::grammar::{self, Head, Stop};
 use crate::nesting::Nesting;
-use crate::{ParseError, ParseErrorKind, Piece, StringKind, Token};
+use crate::types::Type;
+use crate::{FAST_PATHS, ParseError, ParseErrorKind as Kind, Piece, StringKind, Token, shortcut};
 
 /// Turns a stream of bytes into [`Token`]s, one a call, borrowed from the input.
+///
+/// The parser holds no bytes, only its position. Use one parser for one stream.
 #[derive(Clone, Debug)]
+// Thumb code reaches bytes in one instruction only at the front of a struct.
+#[repr(C)]
 pub struct Parser {
-    offset: u64,
+    next: Next,
+    /// The type of the string that is being read.
+    string: Type,
+    /// How many bytes of a counted string or chunk have not been handed out.
+    remaining: usize,
+    /// How many bytes of a line are known to hold no CR or LF, and have not been handed out.
+    scanned: usize,
     nesting: Nesting,
-    count: usize,
-    state: State,
-    kind: StringKind,
+    /// How many bytes of the stream have been taken.
+    offset: u64,
 }
 
+/// What the input begins with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum State {
-    Head,
-    Line,
-    Counted,
+enum Next {
+    Value,
+    /// The rest of a string or chunk that has begun in pieces.
+    Body,
+    /// A chunk of a streamed string.
     Chunk,
-    ChunkHead,
 }
 
 impl Default for Parser {
@@ -31,127 +42,155 @@ impl Default for Parser {
 
 impl Parser {
     /// A parser at the start of a stream.
+    #[inline]
     pub const fn new() -> Self {
         Self {
-            offset: 0,
+            next: Next::Value,
+            string: Type::Bulk,
+            remaining: 0,
+            scanned: 0,
             nesting: Nesting::new(),
-            count: 0,
-            state: State::Head,
-            kind: StringKind::Bulk,
+            offset: 0,
         }
     }
 
-    /// Takes one whole token from the front of `input`. `Ok(None)` asks for more bytes: offer what
-    /// is left in `input` again, with more behind it.
+    /// Takes one whole token from the front of `input`, and advances `input` past it.
+    ///
+    /// `Ok(None)` asks for more bytes: offer what is left in `input` again, with more behind it.
+    /// The parser keeps its place, so input that comes a byte at a time costs linear time.
+    ///
+    /// A streamed string (`$?`), and the rest of one that [`parse_piece`](Self::parse_piece) has
+    /// begun, come as [`Token::Piece`]s.
+    ///
+    /// # Errors
+    ///
+    /// If the input is not RESP or is over a limit. `input` stays as it was.
+    #[inline(always)]
     pub fn parse<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Token<'a>>, ParseError> {
-        self.step(input, false)
+        self.pull(input, false)
     }
 
-    /// Like [`parse`](Self::parse), but a string that is not all there comes as [`Token::Piece`]s.
+    /// Like [`parse`](Self::parse), but a string that is not all there comes as [`Token::Piece`]s
+    /// of whatever has arrived, so no string has to fit a buffer.
+    ///
+    /// It never asks for more when `input` holds 32 bytes.
+    ///
+    /// # Errors
+    ///
+    /// As for [`parse`](Self::parse).
+    #[inline(always)]
     pub fn parse_piece<'a>(
         &mut self,
         input: &mut &'a [u8],
     ) -> Result<Option<Token<'a>>, ParseError> {
-        self.step(input, true)
+        self.pull(input, true)
     }
 
-    /// Whether the parser stands between two top-level frames.
+    /// Whether the parser stands between two top-level frames: at the start of the stream, or after
+    /// the token that completed one. An attribute is part of the frame that it precedes.
+    #[inline]
     pub fn at_boundary(&self) -> bool {
-        self.state == State::Head && self.nesting.at_boundary()
+        self.nesting.at_boundary() && self.next == Next::Value
     }
 
-    /// Whether the token last returned was an attribute's header or part of its contents.
+    /// Whether the token last returned was an attribute's header or part of its pairs, at any
+    /// depth. A caller that has no use for attributes drops those tokens.
+    #[inline]
     pub fn in_attribute(&self) -> bool {
         self.nesting.in_attribute()
     }
 
-    fn step<'a>(
+    #[inline(always)]
+    fn pull<'a>(
+        &mut self,
+        input: &mut &'a [u8],
+        pieces: bool,
+    ) -> Result<Option<Token<'a>>, ParseError> {
+        if !FAST_PATHS {
+            return self.pull_any(input, pieces);
+        }
+        if self.next == Next::Value
+            && self.scanned == 0
+            && self.nesting.is_plain()
+            && let Some((token, rest)) = shortcut::token(input, &mut self.nesting)
+        {
+            self.advance(input, rest);
+            return Ok(Some(token));
+        }
+        // Lending a copy lets the caller's `input` stay in registers.
+        let mut rest = *input;
+        let result = self.pull_any(&mut rest, pieces);
+        *input = rest;
+        result
+    }
+
+    #[inline(never)]
+    fn pull_any<'a>(
         &mut self,
         input: &mut &'a [u8],
         pieces: bool,
     ) -> Result<Option<Token<'a>>, ParseError> {
         let mut rest = *input;
-        let result = self.token(&mut rest, pieces);
-        let offset = self.offset + (input.len() - rest.len()) as u64;
-        match result {
+        match self.token(&mut rest, pieces) {
             Ok(token) => {
-                self.offset = offset;
-                *input = rest;
+                self.advance(input, rest);
                 Ok(Some(token))
             }
-            Err(nom::Err::Incomplete(_)) => Ok(None),
-            Err(nom::Err::Error(Fault(kind)) | nom::Err::Failure(Fault(kind))) => {
+            Err(Stop::Incomplete) => Ok(None),
+            Err(Stop::Invalid(kind)) => {
+                let offset = self.offset + (input.len() - rest.len()) as u64;
                 Err(ParseError { kind, offset })
             }
         }
     }
 
-    fn token<'a>(
-        &mut self,
-        input: &mut &'a [u8],
-        pieces: bool,
-    ) -> Result<Token<'a>, nom::Err<Fault>> {
-        let fault = |kind: ParseErrorKind| nom::Err::Error(Fault(kind));
-        let more = Err(nom::Err::Incomplete(nom::Needed::Unknown));
-        let first = self.state == State::Head;
-        let (mut state, mut count, mut format) = (self.state, self.count, [0; 3]);
-        if first {
-            let (rest, head) = grammar::head(input)?;
-            match head {
-                Head::Token(token) => {
-                    self.nesting.count(&token).map_err(fault)?;
-                    *input = rest;
-                    return Ok(token);
-                }
-                Head::Line(kind) => (self.kind, state) = (kind, State::Line),
-                Head::Counted(kind, len, f) => {
-                    (self.kind, state, count, format) = (kind, State::Counted, len as usize, f);
-                }
-                Head::Chunked => (self.kind, state) = (StringKind::Bulk, State::ChunkHead),
-            }
-            *input = rest;
-        } else if state == State::ChunkHead {
-            let (rest, len) = grammar::chunk(input)?;
-            *input = rest;
-            count = len as usize;
-            state = if len == 0 { State::Head } else { State::Chunk };
-        }
+    #[inline(always)]
+    fn advance<'a>(&mut self, input: &mut &'a [u8], rest: &'a [u8]) {
+        self.offset += (input.len() - rest.len()) as u64;
+        *input = rest;
+    }
+
+    /// On an error, `input` is left at the header or line ending that is at fault.
+    #[inline(always)]
+    fn token<'a>(&mut self, input: &mut &'a [u8], pieces: bool) -> Result<Token<'a>, Stop> {
+        let first = self.next == Next::Value;
+        let mut format = [0; 3];
         let mut bytes: &[u8] = &[];
-        if !matches!(state, State::Head | State::ChunkHead) {
-            if state == State::Line {
-                while input
-                    .get(count)
-                    .is_some_and(|byte| !matches!(byte, b'\r' | b'\n'))
-                {
-                    count += 1;
-                }
+        let mut next = Next::Body;
+        if self.next != Next::Body {
+            let mut rest = *input;
+            let head = grammar::head(&mut rest)?;
+            match (first, head.ty == Type::Chunk) {
+                (true, true) => return Err(Kind::UnknownType.into()),
+                (false, false) => return Err(Kind::ExpectedChunk.into()),
+                _ => {}
             }
-            (bytes, *input) = input.split_at_checked(count).unwrap_or((input, &[]));
-            match grammar::crlf(input) {
-                Ok((rest, ())) => {
-                    *input = rest;
-                    state = if state == State::Chunk {
-                        State::ChunkHead
-                    } else {
-                        State::Head
-                    };
-                }
-                Err(nom::Err::Incomplete(_)) if bytes.is_empty() || (first && !pieces) => {
-                    if state == State::Line {
-                        self.count = count;
-                    }
-                    return more;
-                }
-                Err(nom::Err::Incomplete(_)) => {}
-                Err(error) => return Err(error),
+            if !head.ty.is_string() {
+                self.nesting
+                    .count(head.ty, head.streamed, head.value as u32)?;
+                *input = rest;
+                return Ok(head_token(&head));
             }
-            count -= bytes.len();
+            (self.string, self.remaining) = (head.ty, head.value as usize);
+            if head.ty == Type::Verbatim {
+                self.remaining = self.remaining.checked_sub(4).ok_or(Kind::InvalidVerbatim)?;
+                format = grammar::verbatim_format(&mut rest)?;
+            } else if head.streamed {
+                next = Next::Chunk;
+            } else if !first && self.remaining == 0 {
+                // An empty chunk ends a streamed string.
+                next = Next::Value;
+            }
+            *input = rest;
+        }
+        if next == Next::Body {
+            (bytes, next) = self.body(input, pieces || !first)?;
         }
         if first {
-            self.nesting.count(&Token::Null).map_err(fault)?;
+            self.nesting.count(Type::Bulk, false, 0)?;
         }
-        (self.state, self.count) = (state, count);
-        let (kind, last) = (self.kind, state == State::Head);
+        self.next = next;
+        let (kind, last) = (self.string.string_kind(), next == Next::Value);
         Ok(match kind {
             _ if !(first && last) => Token::Piece(Piece {
                 kind,
@@ -169,5 +208,45 @@ impl Parser {
                 text: bytes,
             },
         })
+    }
+
+    /// Takes the rest of a string or chunk with its CR LF or, if `pieces`, what has arrived of it.
+    #[inline(always)]
+    fn body<'a>(&mut self, input: &mut &'a [u8], pieces: bool) -> Result<(&'a [u8], Next), Stop> {
+        if self.string.is_line() {
+            self.scanned = grammar::line_len(input, self.scanned);
+            self.remaining = self.scanned;
+        }
+        let (bytes, rest) = input
+            .split_at_checked(self.remaining)
+            .unwrap_or((input, &[]));
+        *input = rest;
+        let next = match grammar::crlf(input) {
+            Ok(()) if self.string == Type::Chunk => Next::Chunk,
+            Ok(()) => Next::Value,
+            Err(Stop::Incomplete) if pieces && !bytes.is_empty() => Next::Body,
+            Err(stop) => return Err(stop),
+        };
+        self.remaining -= bytes.len();
+        self.scanned = 0;
+        Ok((bytes, next))
+    }
+}
+
+/// The token for a header that no bytes follow.
+#[inline(always)]
+fn head_token(head: &Head) -> Token<'static> {
+    let len = head.value as u32;
+    let counted = (!head.streamed).then_some(len);
+    match head.ty {
+        Type::Array => Token::Array(counted),
+        Type::Set => Token::Set(counted),
+        Type::Map => Token::Map(counted),
+        Type::Attribute => Token::Attribute(len),
+        Type::Push => Token::Push(len),
+        Type::Integer => Token::Integer(head.value),
+        Type::Boolean => Token::Boolean(len != 0),
+        Type::End => Token::End,
+        _ => Token::Null,
     }
 }
