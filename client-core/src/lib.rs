@@ -1,1 +1,26 @@
-//! The I/O-free, heap-free core of the Resplet Redis clients.
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![deny(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used
+)]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+pub mod args;
+pub mod command;
+pub mod commands;
+pub mod config;
+mod error;
+pub mod reply;
+pub mod session;
+mod time;
+
+pub use error::{Cause, Error, InvalidArgument, ServerError};
+pub use resplet_router::Shape;
+pub use time::{Instant, UnixTime};

@@ -1,0 +1,174 @@
+//! Turning values into a command's arguments.
+//!
+//! Arguments are never collected: they write themselves, once to be counted and checked, then once
+//! for each piece of the command that goes into the send buffer.
+
+mod encode;
+mod impls;
+
+use core::{fmt, ops::Range};
+
+pub use encode::Outbox;
+pub(crate) use encode::{Cursor, Progress};
+pub use impls::Millis;
+
+use crate::InvalidArgument;
+
+/// A value that is exactly one argument: a key, a field, a value.
+///
+/// Text, bytes, integers, floats and `format_args!` are. Your own type can be:
+///
+/// ```
+/// use resplet_core::args::{ArgWriter, ToArg};
+///
+/// struct SensorKey(u16);
+///
+/// impl ToArg for SensorKey {
+///     fn write_arg(&self, out: &mut ArgWriter<'_>) {
+///         out.display(&format_args!("sensor:{}", self.0));
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(note = "a slice of `u8` is a string, so widen a lone `u8` to `u16`")]
+pub trait ToArg {
+    /// Writes one argument, and the same one on every call.
+    fn write_arg(&self, out: &mut ArgWriter<'_>);
+}
+
+/// Any number of arguments: one [`ToArg`], a slice or array of them or of pairs, or a tuple.
+pub trait ToArgs {
+    /// Writes the arguments, and the same ones on every call.
+    fn write_args(&self, out: &mut ArgWriter<'_>);
+}
+
+/// Part of an argument: `bytes` start at `offset` in an argument of `len` bytes.
+pub(crate) struct Fragment<'a> {
+    pub(crate) bytes: &'a [u8],
+    pub(crate) offset: usize,
+    pub(crate) len: usize,
+}
+
+/// Takes fragments, and says whether it wants more.
+type Visitor<'a> = dyn FnMut(Fragment<'_>) -> bool + 'a;
+
+/// Where arguments write themselves.
+pub struct ArgWriter<'a> {
+    index: usize,
+    wanted: Range<usize>,
+    visitor: &'a mut Visitor<'a>,
+    refusal: Option<InvalidArgument>,
+}
+
+impl ArgWriter<'_> {
+    /// Writes one argument.
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        if self.wants_next() {
+            self.visit(bytes, 0, bytes.len());
+        }
+        self.index += 1;
+    }
+
+    /// Writes one argument in decimal.
+    #[inline]
+    pub fn integer(&mut self, value: impl itoa::Integer) {
+        if self.wants_next() {
+            self.bytes(itoa::Buffer::new().format(value).as_bytes());
+        } else {
+            self.index += 1;
+        }
+    }
+
+    /// Writes one argument as `value` displays itself, without a buffer.
+    pub fn display(&mut self, value: &dyn fmt::Display) {
+        struct Emit<'a>(&'a mut dyn FnMut(&[u8]));
+
+        impl fmt::Write for Emit<'_> {
+            fn write_str(&mut self, text: &str) -> fmt::Result {
+                (self.0)(text.as_bytes());
+                Ok(())
+            }
+        }
+
+        self.pieces(&|emit| fmt::write(&mut Emit(emit), format_args!("{value}")).is_ok());
+    }
+
+    /// Writes one argument that `produce` hands out in pieces, returning whether it succeeded.
+    /// It runs more than once, the first time to learn the length.
+    pub fn pieces(&mut self, produce: &dyn Fn(&mut dyn FnMut(&[u8])) -> bool) {
+        if self.wants_next() {
+            let (mut len, mut offset) = (0, 0);
+            let mut stable = produce(&mut |piece| len += piece.len());
+            if stable && len == 0 {
+                self.visit(&[], 0, 0);
+            }
+            stable = stable
+                && produce(&mut |piece| {
+                    let end = offset + piece.len();
+                    if offset < end && end <= len && self.wants_next() {
+                        self.visit(piece, offset, len);
+                    }
+                    offset = end;
+                });
+            if !stable || offset != len {
+                self.refuse(InvalidArgument::Unstable);
+            }
+        }
+        self.index += 1;
+    }
+
+    /// Writes `items`, each of which is `width` arguments.
+    ///
+    /// Only the items that are wanted now are visited, so that a long list goes through a small
+    /// buffer in linear time.
+    pub fn list<T: ToArgs>(&mut self, items: &[T], width: usize) {
+        let start = self.index;
+        let first = self.wanted.start.saturating_sub(start) / width.max(1);
+        self.index += first * width;
+        for item in items.iter().skip(first) {
+            if self.index >= self.wanted.end {
+                break;
+            }
+            item.write_args(self);
+        }
+        self.index = start + items.len() * width;
+    }
+
+    /// Fails the call before the server can run it.
+    pub fn refuse(&mut self, reason: InvalidArgument) {
+        self.refusal = Some(reason);
+        self.wanted.end = 0;
+    }
+
+    #[inline]
+    fn wants_next(&self) -> bool {
+        self.wanted.contains(&self.index)
+    }
+
+    #[inline]
+    fn visit(&mut self, bytes: &[u8], offset: usize, len: usize) {
+        if !(self.visitor)(Fragment { bytes, offset, len }) {
+            self.wanted.end = 0;
+        }
+    }
+}
+
+/// Shows `visitor` the arguments whose positions are `wanted`, and counts them all.
+pub(crate) fn visit(
+    args: &dyn ToArgs,
+    wanted: Range<usize>,
+    visitor: &mut Visitor<'_>,
+) -> Result<usize, InvalidArgument> {
+    let mut out = ArgWriter {
+        index: 0,
+        wanted,
+        visitor,
+        refusal: None,
+    };
+    args.write_args(&mut out);
+    out.refusal.map_or(Ok(out.index), Err)
+}
+
+pub(crate) fn count(args: &dyn ToArgs) -> Result<usize, InvalidArgument> {
+    visit(args, 0..0, &mut |_| false)
+}

@@ -1,0 +1,85 @@
+//! Keeps raw commands from harming the other callers on a shared link.
+
+use resplet_router::Flags;
+
+use crate::{
+    InvalidArgument, Shape,
+    args::{self, ArgWriter, Fragment, ToArgs},
+};
+
+/// Longer than every command name, subcommand and keyword that the table knows.
+const LONGEST_WORD: usize = 32;
+
+type Word = heapless::Vec<u8, LONGEST_WORD>;
+
+/// The arguments of a raw call, and the reason to refuse them if there is one.
+pub struct Raw<A> {
+    args: A,
+    refusal: Option<InvalidArgument>,
+}
+
+impl<A> Raw<A> {
+    pub(super) fn new(args: A, refusal: Option<InvalidArgument>) -> Self {
+        Self { args, refusal }
+    }
+}
+
+impl<A: ToArgs> ToArgs for Raw<A> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        match self.refusal {
+            Some(reason) => out.refuse(reason),
+            None => self.args.write_args(out),
+        }
+    }
+}
+
+/// Refuses a raw command that would block a shared link or change its state, and otherwise gives
+/// the shape that makes its reply the same under both protocols.
+pub fn check_raw(args: &dyn ToArgs) -> Result<Shape, InvalidArgument> {
+    let count = args::count(args)?;
+    if count == 0 {
+        return Err(InvalidArgument::Empty);
+    }
+    let Some(command) = resplet_router::find(&word(args, 0), Some(&word(args, 1))) else {
+        return Ok(Shape::Plain);
+    };
+    if command.flags.contains(Flags::CONNECTION_STATE) {
+        return Err(InvalidArgument::ChangesConnection);
+    }
+    let may_block = command.flags.contains(Flags::BLOCK_OPTION);
+    if command.flags.contains(Flags::BLOCKING) || (may_block && has_block_option(args, count)) {
+        return Err(InvalidArgument::Blocks);
+    }
+    // Only what the protocols disagree on is rewritten: the caller expects the server's own answer.
+    Ok(match command.shape {
+        Shape::Boolean => Shape::Plain,
+        shape => shape,
+    })
+}
+
+/// Walks `[GROUP group consumer] [COUNT n] [BLOCK ms] .. STREAMS`, whose names may spell keywords.
+fn has_block_option(args: &dyn ToArgs, count: usize) -> bool {
+    let mut index = 1;
+    while index < count {
+        let mut keyword = word(args, index);
+        keyword.make_ascii_uppercase();
+        match keyword.as_slice() {
+            b"BLOCK" => return true,
+            b"STREAMS" => return false,
+            b"GROUP" => index += 3,
+            _ => index += 1,
+        }
+    }
+    false
+}
+
+/// The argument at `index`, or nothing if it is too long to be a word.
+fn word(args: &dyn ToArgs, index: usize) -> Word {
+    let mut word = Word::new();
+    let mut collect = |Fragment { bytes, len, .. }: Fragment<'_>| {
+        len <= LONGEST_WORD && word.extend_from_slice(bytes).is_ok()
+    };
+    // An argument that refuses here refuses again when it is encoded.
+    let _ = args::visit(args, index..index + 1, &mut collect);
+    word
+}

@@ -1,0 +1,13 @@
+// @generated from commands/table by `cargo xtask generate`. Do not edit.
+
+//! Commands on connection.
+
+use crate::command::prelude::*;
+
+/// Commands on connection.
+impl<D: Driver> Client<D> {
+    /// Asks the server for a sign of life.
+    pub fn ping(self) -> Call<D, impl ToArgs, ()> {
+        self.start(("PING",), Shape::Plain)
+    }
+}

@@ -1,0 +1,269 @@
+//! Where the server is, who the client is, and how patient it is.
+
+mod retry;
+mod url;
+
+use core::{fmt, time::Duration};
+
+pub use retry::RetryPolicy;
+
+use crate::{
+    args::{ArgWriter, ToArg},
+    time::Span,
+};
+
+/// Everything that a client needs to know. It borrows its text, so it needs no heap.
+///
+/// ```
+/// use core::time::Duration;
+/// use resplet_core::config::Config;
+///
+/// let config = Config::from_url("redis://sensor:s3cret@192.168.1.10/2")?
+///     .with_name("greenhouse")?
+///     .with_timeout(Duration::from_secs(2));
+/// assert_eq!(config.address.port, 6379);
+/// # Ok::<(), resplet_core::config::ConfigError>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Config<'a> {
+    /// Where the server is.
+    pub address: Address<'a>,
+    /// What the client tells the server on connecting.
+    pub login: Login<'a>,
+    /// The rest, which borrows nothing.
+    pub settings: Settings,
+}
+
+/// A server's place on the network.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address<'a> {
+    /// A name or an IP address; an IPv6 address has no brackets.
+    pub host: &'a str,
+    /// The TCP port.
+    pub port: u16,
+}
+
+/// The user, password and connection name. Its `Debug` form hides the first two.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Login<'a> {
+    pub(crate) user: Option<Secret<'a>>,
+    pub(crate) password: Option<Secret<'a>>,
+    pub(crate) name: Option<&'a str>,
+}
+
+/// How a client behaves; see the `with_` methods of [`Config`].
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub(crate) timeout: Span,
+    pub(crate) idle_ping: Span,
+    pub(crate) retry: RetryPolicy,
+    pub(crate) database: u32,
+    pub(crate) protocol: Protocol,
+}
+
+/// A version of the wire protocol. Results are the same under both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// Needs no `HELLO`, but needs a second link for subscriptions.
+    Resp2,
+    /// Carries subscriptions and commands on one link.
+    Resp3,
+}
+
+/// A user name or a password, as an argument.
+#[derive(Clone, Copy)]
+pub struct Secret<'a> {
+    bytes: &'a [u8],
+    /// Escapes are undone as the bytes are sent, so that they need no buffer.
+    percent_encoded: bool,
+}
+
+/// What is wrong with a URL or a setting. It never holds the text, which may hold a password.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// The URL's scheme is not `redis` or `valkey`.
+    Scheme,
+    /// The URL asks for TLS.
+    Tls,
+    /// The text before `@` could be a user or a password.
+    AmbiguousLogin,
+    /// A `%` in the user or the password is not followed by two hex digits.
+    Escape,
+    /// The host is missing or malformed.
+    Host,
+    /// The port is not from 1 to 65535.
+    Port,
+    /// The database is not a number, or is given twice.
+    Database,
+    /// The query holds something other than `db` and `protocol`.
+    Query,
+    /// The connection's name holds a space or a character outside printable ASCII.
+    Name,
+}
+
+impl<'a> Config<'a> {
+    /// The default settings for the server at `host` and `port`.
+    pub const fn new(host: &'a str, port: u16) -> Self {
+        Self {
+            address: Address { host, port },
+            login: Login {
+                user: None,
+                password: None,
+                name: None,
+            },
+            settings: Settings {
+                timeout: Span::from_millis(5_000),
+                idle_ping: Span::from_millis(30_000),
+                retry: RetryPolicy::DEFAULT,
+                database: 0,
+                protocol: Protocol::Resp3,
+            },
+        }
+    }
+
+    /// Logs in with `password`, as `user` or else as the server's default user.
+    pub const fn with_credentials(mut self, user: Option<&'a [u8]>, password: &'a [u8]) -> Self {
+        self.login = self.login.with_credentials(user, password);
+        self
+    }
+
+    /// Names the connections, for the server's `CLIENT LIST`.
+    pub const fn with_name(mut self, name: &'a str) -> Result<Self, ConfigError> {
+        let mut rest = name.as_bytes();
+        while let [byte, tail @ ..] = rest {
+            if !byte.is_ascii_graphic() {
+                return Err(ConfigError::Name);
+            }
+            rest = tail;
+        }
+        self.login.name = Some(name);
+        Ok(self)
+    }
+
+    /// Uses this database instead of 0.
+    pub const fn with_database(mut self, database: u32) -> Self {
+        self.settings.database = database;
+        self
+    }
+
+    /// By default the client asks for RESP3 and falls back to RESP2. With [`Protocol::Resp2`] it
+    /// sends no `HELLO` at all.
+    pub const fn with_protocol(mut self, protocol: Protocol) -> Self {
+        self.settings.protocol = protocol;
+        self
+    }
+
+    /// How long a call or a connection attempt may take, and a server may stay silent while it owes
+    /// a reply: 5 s by default. A quarter of it is the stall limit.
+    pub const fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout = Span::period(timeout);
+        self
+    }
+
+    /// How long a link may be quiet before it is probed with `PING`: 30 s by default.
+    pub const fn with_idle_ping(mut self, interval: Option<Duration>) -> Self {
+        self.settings.idle_ping = match interval {
+            Some(interval) => Span::period(interval),
+            None => Span::FOREVER,
+        };
+        self
+    }
+
+    /// When to reconnect: [`RetryPolicy::DEFAULT`] by default.
+    pub const fn with_retry(mut self, policy: RetryPolicy) -> Self {
+        self.settings.retry = policy;
+        self
+    }
+}
+
+impl<'a> Login<'a> {
+    /// The same login with other credentials.
+    pub const fn with_credentials(mut self, user: Option<&'a [u8]>, password: &'a [u8]) -> Self {
+        self.user = match user {
+            Some(user) => Some(Secret::plain(user)),
+            None => None,
+        };
+        self.password = Some(Secret::plain(password));
+        self
+    }
+
+    /// The user, unless it is the server's default one.
+    pub const fn user(&self) -> Option<Secret<'a>> {
+        self.user
+    }
+
+    /// The password, if there is one.
+    pub const fn password(&self) -> Option<Secret<'a>> {
+        self.password
+    }
+}
+
+impl Settings {
+    /// The database that the client selects.
+    pub const fn database(&self) -> u32 {
+        self.database
+    }
+}
+
+impl<'a> Secret<'a> {
+    const fn plain(bytes: &'a [u8]) -> Self {
+        Self {
+            bytes,
+            percent_encoded: false,
+        }
+    }
+
+    /// The bytes that go to the server.
+    pub fn bytes(self) -> impl Iterator<Item = u8> {
+        let mut rest = self.bytes;
+        core::iter::from_fn(move || {
+            let (byte, tail) = match url::unescape(rest) {
+                Some(escape) if self.percent_encoded => escape,
+                _ => rest.split_first().map(|(byte, tail)| (*byte, tail))?,
+            };
+            rest = tail;
+            Some(byte)
+        })
+    }
+}
+
+impl ToArg for Secret<'_> {
+    fn write_arg(&self, out: &mut ArgWriter<'_>) {
+        out.pieces(&|emit| {
+            self.bytes().for_each(|byte| emit(&[byte]));
+            true
+        });
+    }
+}
+
+impl fmt::Debug for Secret<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<hidden>")
+    }
+}
+
+impl ConfigError {
+    /// What is wrong, and how to put it right.
+    pub const fn message(self) -> &'static str {
+        match self {
+            Self::Scheme => "the URL must start with redis://",
+            Self::Tls => "rediss:// needs TLS, which is not supported",
+            Self::AmbiguousLogin => "write the login as user:password@ or as :password@",
+            Self::Escape => "a % in the user or password must be written %25",
+            Self::Host => "the URL's host is missing or malformed; IPv6 goes in brackets",
+            Self::Port => "the URL's port must be a number from 1 to 65535",
+            Self::Database => "the URL's database must be one number, as in redis://host/2",
+            Self::Query => "the URL's query may hold only db=N, protocol=2 and protocol=3",
+            Self::Name => "a connection's name must be printable ASCII without spaces",
+        }
+    }
+}
+
+impl core::error::Error for ConfigError {}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())
+    }
+}

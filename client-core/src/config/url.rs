@@ -1,0 +1,221 @@
+//! Reads `redis://` URLs. It is all `const`, so that a firmware's URL is checked by the compiler
+//! and the parser takes no flash; that rules out iterators and `?`.
+
+use super::{Config, ConfigError, Protocol, Secret};
+
+/// `?` for a `const fn`.
+macro_rules! attempt {
+    ($result:expr) => {
+        match $result {
+            Ok(value) => value,
+            Err(error) => return Err(error),
+        }
+    };
+}
+
+impl<'a> Config<'a> {
+    /// Reads `redis://[[user]:password@]host[:port][/database][?protocol=2]`.
+    ///
+    /// `%` escapes in the user and the password are undone once; every other character there,
+    /// `+`, `@` and `/` included, stands for itself. The scheme may be `valkey` or left out.
+    pub const fn from_url(url: &'a str) -> Result<Self, ConfigError> {
+        let rest = attempt!(without_scheme(url.trim_ascii()));
+        let (login, rest) = match split_last(rest, b'@') {
+            (login, Some(rest)) => (login, rest),
+            (rest, None) => ("", rest),
+        };
+        let (rest, query) = split(rest, b'?');
+        let (authority, path) = split(rest, b'/');
+        let mut config = attempt!(Self::from_authority(authority));
+        attempt!(config.read_login(login));
+        let mut database = None;
+        if let Some(path) = path {
+            let (number, tail) = split(path, b'/');
+            if matches!(tail, Some(tail) if !tail.is_empty()) {
+                return Err(ConfigError::Database);
+            } else if !number.is_empty() {
+                database = Some(number);
+            }
+        }
+        attempt!(config.read_query(query, &mut database));
+        if let Some(database) = database {
+            let Some(database) = number(database) else {
+                return Err(ConfigError::Database);
+            };
+            config.settings.database = database;
+        }
+        Ok(config)
+    }
+
+    /// [`Config::from_url`] for a constant, where a bad URL stops the build:
+    ///
+    /// ```
+    /// # use resplet_core::config::Config;
+    /// const CONFIG: Config = Config::expect_url("redis://192.168.1.10");
+    /// ```
+    ///
+    /// ```compile_fail
+    /// # use resplet_core::config::Config;
+    /// const CONFIG: Config = Config::expect_url("redis://192.168.1.10:99999");
+    /// # let _ = CONFIG;
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// On a bad URL, if it is called at run time.
+    #[expect(clippy::panic, reason = "a panic is how a constant reports an error")]
+    pub const fn expect_url(url: &'a str) -> Self {
+        match Self::from_url(url) {
+            Ok(config) => config,
+            Err(error) => panic!("{}", error.message()),
+        }
+    }
+
+    const fn from_authority(authority: &'a str) -> Result<Self, ConfigError> {
+        let (host, port) = match (split(authority, b'['), split(authority, b':')) {
+            ((before, Some(inside)), _) if before.is_empty() => match split(inside, b']') {
+                (host, Some(after)) if matches!(after.as_bytes(), [] | [b':', ..]) => {
+                    (host, split(after, b':').1)
+                }
+                _ => return Err(ConfigError::Host),
+            },
+            (_, (_, Some(port))) if split(port, b':').1.is_some() => return Err(ConfigError::Host),
+            (_, parts) => parts,
+        };
+        let mut rest = host.as_bytes();
+        while let [byte, tail @ ..] = rest
+            && (byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_' | b':'))
+        {
+            rest = tail;
+        }
+        if host.is_empty() || !rest.is_empty() {
+            return Err(ConfigError::Host);
+        }
+        match port {
+            None => Ok(Self::new(host, 6379)),
+            Some(port) => match number(port) {
+                Some(port @ 1..=0xffff) => Ok(Self::new(host, port as u16)),
+                _ => Err(ConfigError::Port),
+            },
+        }
+    }
+
+    const fn read_login(&mut self, login: &'a str) -> Result<(), ConfigError> {
+        match split(login, b':') {
+            (user, Some(password)) if !user.is_empty() => {
+                self.login.user = Some(attempt!(secret(user)));
+                self.login.password = Some(attempt!(secret(password)));
+            }
+            (_, Some(password)) if !password.is_empty() => {
+                self.login.password = Some(attempt!(secret(password)));
+            }
+            // redis-cli takes a lone word for the password, and most libraries for the user.
+            (word, None) if !word.is_empty() => return Err(ConfigError::AmbiguousLogin),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    const fn read_query(
+        &mut self,
+        mut query: Option<&'a str>,
+        database: &mut Option<&'a str>,
+    ) -> Result<(), ConfigError> {
+        while let Some(rest) = query {
+            let pair;
+            (pair, query) = split(rest, b'&');
+            match pair.as_bytes() {
+                [] => {}
+                b"protocol=2" | b"protocol=resp2" => self.settings.protocol = Protocol::Resp2,
+                b"protocol=3" | b"protocol=resp3" => self.settings.protocol = Protocol::Resp3,
+                [b'd', b'b', b'=', ..] if database.is_some() => return Err(ConfigError::Database),
+                [b'd', b'b', b'=', ..] => *database = split(pair, b'=').1,
+                _ => return Err(ConfigError::Query),
+            }
+        }
+        Ok(())
+    }
+}
+
+const fn without_scheme(url: &str) -> Result<&str, ConfigError> {
+    let (scheme, Some(rest)) = split(url, b':') else {
+        return Ok(url);
+    };
+    let (true, Some((_, rest))) = (
+        matches!(rest.as_bytes(), [b'/', b'/', ..]),
+        rest.split_at_checked(2),
+    ) else {
+        return Ok(url);
+    };
+    if scheme.eq_ignore_ascii_case("redis") || scheme.eq_ignore_ascii_case("valkey") {
+        Ok(rest)
+    } else if scheme.eq_ignore_ascii_case("rediss") || scheme.eq_ignore_ascii_case("valkeys") {
+        Err(ConfigError::Tls)
+    } else {
+        Err(ConfigError::Scheme)
+    }
+}
+
+const fn secret(text: &str) -> Result<Secret<'_>, ConfigError> {
+    let mut rest = text.as_bytes();
+    while let [byte, tail @ ..] = rest {
+        if *byte == b'%' && unescape(rest).is_none() {
+            return Err(ConfigError::Escape);
+        }
+        rest = tail;
+    }
+    Ok(Secret {
+        bytes: text.as_bytes(),
+        percent_encoded: true,
+    })
+}
+
+/// The byte that a leading `%XX` stands for, and what follows it.
+pub(super) const fn unescape(bytes: &[u8]) -> Option<(u8, &[u8])> {
+    if let [b'%', high, low, rest @ ..] = bytes
+        && let Some(high) = (*high as char).to_digit(16)
+        && let Some(low) = (*low as char).to_digit(16)
+    {
+        return Some(((high << 4 | low) as u8, rest));
+    }
+    None
+}
+
+const fn number(text: &str) -> Option<u32> {
+    match u32::from_str_radix(text, 10) {
+        Ok(number) => Some(number),
+        Err(_) => None,
+    }
+}
+
+/// The text before the first `separator`, and the text after it if there is one.
+const fn split(text: &str, separator: u8) -> (&str, Option<&str>) {
+    let mut rest = text.as_bytes();
+    while let [byte, tail @ ..] = rest
+        && *byte != separator
+    {
+        rest = tail;
+    }
+    split_around(text, text.len() - rest.len())
+}
+
+/// The same at the last `separator`.
+const fn split_last(text: &str, separator: u8) -> (&str, Option<&str>) {
+    let mut rest = text.as_bytes();
+    while let [head @ .., byte] = rest {
+        if *byte == separator {
+            return split_around(text, head.len());
+        }
+        rest = head;
+    }
+    (text, None)
+}
+
+const fn split_around(text: &str, index: usize) -> (&str, Option<&str>) {
+    if let Some((before, rest)) = text.split_at_checked(index)
+        && let Some((_, after)) = rest.split_at_checked(1)
+    {
+        return (before, Some(after));
+    }
+    (text, None)
+}

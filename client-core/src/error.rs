@@ -1,0 +1,201 @@
+//! What can go wrong with a call, sorted by what became of the command.
+
+use core::fmt;
+
+use crate::reply::DecodeError;
+
+/// Why a call gave no result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// The server never got the command and never will. It is safe to try again.
+    NotSent(Cause),
+    /// The command may have run. The client does not send it again.
+    OutcomeUnknown(Cause),
+    /// The server refused the command, or the login that had to come before it.
+    Server(ServerError),
+    /// The client refused the command. Nothing was sent.
+    InvalidArgument(InvalidArgument),
+    /// The command ran, but its reply does not fit the type that was asked for.
+    Decode(DecodeError),
+}
+
+/// Why a link closed, or why a call could not use it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The call's deadline passed.
+    TimedOut,
+    /// Every slot of the ring stayed taken until the call's deadline.
+    RingFull,
+    /// The call's future was not polled for the stall limit while others waited behind it.
+    Stalled,
+    /// The server's name could not be resolved.
+    UnknownHost,
+    /// No connection to the server could be made in time.
+    Unreachable,
+    /// The server closed the connection in answer to `HELLO`, as some proxies do.
+    ClosedOnHello,
+    /// The server refused the login or the database.
+    Refused,
+    /// The application's source of credentials gave none.
+    NoCredentials,
+    /// The other end closed the connection.
+    ClosedByPeer,
+    /// Reading or writing failed.
+    Io,
+    /// The server owed a reply and sent nothing for the whole timeout.
+    Silent,
+    /// The server sent malformed bytes, or a reply that it did not owe.
+    Protocol,
+    /// A call was dropped with half of its command sent.
+    HalfSent,
+    /// The bridge closed the link having forwarded nothing that it did not answer.
+    Drained,
+    /// The link was no longer needed.
+    Unused,
+    /// This server needs a link of its own for subscriptions, and the client has just one.
+    NoSpareLink,
+    /// No inbox is free for another subscription.
+    NoFreeInbox,
+    /// The client was closed, or its runner was dropped.
+    Stopped,
+}
+
+/// Why the client refused a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InvalidArgument {
+    /// The command has no name.
+    Empty,
+    /// A duration or a time is beyond what a server can count.
+    TimeOutOfRange,
+    /// A number is NaN.
+    NotANumber,
+    /// An argument, or their number, is beyond what the protocol or the buffers can hold.
+    TooLong,
+    /// An argument failed to write itself, or wrote itself differently each time.
+    Unstable,
+    /// A raw command would change the connection that all callers share.
+    ChangesConnection,
+    /// A raw command would block the connection that all callers share.
+    Blocks,
+}
+
+#[cfg(feature = "alloc")]
+type Text = alloc::vec::Vec<u8>;
+#[cfg(not(feature = "alloc"))]
+type Text = heapless::Vec<u8, { ServerError::INLINE_LEN }, u8>;
+
+/// An error reply. Without the `alloc` feature it keeps the first [`Self::INLINE_LEN`] bytes.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct ServerError(Text);
+
+impl ServerError {
+    /// How much of a message is kept where there is no heap.
+    pub const INLINE_LEN: usize = 70;
+
+    /// The error with this text, as the server sent it.
+    pub fn new(text: &[u8]) -> Self {
+        #[cfg(feature = "alloc")]
+        return Self(text.into());
+        #[cfg(not(feature = "alloc"))]
+        Self(Text::from_slice(text.get(..Self::INLINE_LEN).unwrap_or(text)).unwrap_or_default())
+    }
+
+    /// The first word, such as `WRONGTYPE` or `NOPERM`.
+    pub fn code(&self) -> &str {
+        self.message().split(' ').next().unwrap_or_default()
+    }
+
+    /// The message, code included, up to the first byte that is not text.
+    pub fn message(&self) -> &str {
+        self.0.utf8_chunks().next().map_or("", |text| text.valid())
+    }
+
+    /// The message as it came.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Error {
+    /// A refused handshake is best explained by what the server said.
+    pub(crate) fn not_sent(cause: Cause, refusal: &ServerError) -> Self {
+        match cause {
+            Cause::Refused => Self::Server(refusal.clone()),
+            _ => Self::NotSent(cause),
+        }
+    }
+}
+
+impl From<DecodeError> for Error {
+    fn from(error: DecodeError) -> Self {
+        Self::Decode(error)
+    }
+}
+
+impl From<InvalidArgument> for Error {
+    fn from(error: InvalidArgument) -> Self {
+        Self::InvalidArgument(error)
+    }
+}
+
+impl core::error::Error for Error {}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotSent(cause) => write!(f, "not sent: {cause}"),
+            Self::OutcomeUnknown(cause) => write!(f, "outcome unknown: {cause}"),
+            Self::Server(error) => f.write_str(error.message()),
+            Self::InvalidArgument(error) => error.fmt(f),
+            Self::Decode(error) => error.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::TimedOut => "the deadline passed",
+            Self::RingFull => "too many other calls were in flight until the deadline",
+            Self::Stalled => "the call was not polled while others waited behind it",
+            Self::UnknownHost => "the server's name could not be resolved",
+            Self::Unreachable => "the server could not be reached",
+            Self::ClosedOnHello => "the connection closed on HELLO; a proxy may need protocol 2",
+            Self::Refused => "the server refused the login or the database",
+            Self::NoCredentials => "the credentials could not be fetched",
+            Self::ClosedByPeer => "the other end closed the connection",
+            Self::Io => "the connection failed",
+            Self::Silent => "the server stopped answering",
+            Self::Protocol => "the server broke the protocol",
+            Self::HalfSent => "another call was dropped with half of its command sent",
+            Self::Drained => "the bridge is shutting down",
+            Self::Unused => "the link was no longer needed",
+            Self::NoSpareLink => "subscribing on this server needs a second link",
+            Self::NoFreeInbox => "no inbox is free for another subscription",
+            Self::Stopped => "the client is closed",
+        })
+    }
+}
+
+impl fmt::Display for InvalidArgument {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Empty => "the command has no name",
+            Self::TimeOutOfRange => "a duration or time is out of range",
+            Self::NotANumber => "a number is NaN",
+            Self::TooLong => "an argument is too long",
+            Self::Unstable => "an argument failed to write itself, or changed while it was written",
+            Self::ChangesConnection => "this command would change the connection that calls share",
+            Self::Blocks => "this command would block the connection that calls share",
+        })
+    }
+}
+
+impl fmt::Debug for ServerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.message().fmt(f)
+    }
+}

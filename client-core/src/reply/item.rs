@@ -1,0 +1,88 @@
+//! Reply tokens, normalised so that their reader cannot tell RESP2 from RESP3.
+
+use resp_nostd::{Piece, StringKind, Token};
+
+use crate::Shape;
+
+/// One step through a reply, depth first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Item<'a> {
+    /// A missing value.
+    Null,
+    /// A yes or a no.
+    Boolean(bool),
+    /// An integer.
+    Integer(i64),
+    /// A floating-point number, as text.
+    Double(&'a [u8]),
+    /// An integer of any size, as text.
+    BigNumber(&'a [u8]),
+    /// A string, or part of one.
+    Bytes(Chunk<'a>),
+    /// An error message, or part of one.
+    Error(Chunk<'a>),
+    /// This many values follow, or with `None` all values up to an [`Item::End`].
+    List(Option<u32>),
+    /// This many pairs of values follow, or with `None` all pairs up to an [`Item::End`].
+    Map(Option<u32>),
+    /// Closes a list or a map that gave no length.
+    End,
+}
+
+/// Bytes of a string. One that fits the receive buffer comes whole, unless the server streams it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Chunk<'a> {
+    /// The next bytes.
+    pub bytes: &'a [u8],
+    /// Whether the string ends here.
+    pub last: bool,
+}
+
+impl<'a> Item<'a> {
+    /// A whole string.
+    pub const fn whole(bytes: &'a [u8]) -> Self {
+        Self::Bytes(Chunk { bytes, last: true })
+    }
+
+    #[inline]
+    pub(crate) fn new(token: Token<'a>) -> Self {
+        match token {
+            Token::Null => Self::Null,
+            Token::Boolean(value) => Self::Boolean(value),
+            Token::Integer(value) => Self::Integer(value),
+            Token::Double(text) => Self::Double(text),
+            Token::BigNumber(text) => Self::BigNumber(text),
+            Token::Simple(bytes) | Token::Bulk(bytes) | Token::Verbatim { text: bytes, .. } => {
+                Self::whole(bytes)
+            }
+            Token::Error(bytes) => Self::Error(Chunk { bytes, last: true }),
+            Token::Piece(Piece {
+                kind, bytes, last, ..
+            }) => match kind {
+                StringKind::Error => Self::Error(Chunk { bytes, last }),
+                _ => Self::Bytes(Chunk { bytes, last }),
+            },
+            Token::Array(len) | Token::Set(len) => Self::List(len),
+            Token::Push(len) => Self::List(Some(len)),
+            Token::Map(len) => Self::Map(len),
+            Token::Attribute(len) => Self::Map(Some(len)),
+            Token::End => Self::End,
+        }
+    }
+
+    /// Applies a command's shape to the first item of its reply.
+    #[inline]
+    pub(crate) fn shaped(self, shape: Shape) -> Self {
+        match (shape, self) {
+            (Shape::Boolean, Self::Null) => Self::Boolean(false),
+            (Shape::Boolean, Self::Integer(value)) => Self::Boolean(value != 0),
+            (Shape::Boolean, Self::Bytes(Chunk { bytes: b"OK", last })) if last => {
+                Self::Boolean(true)
+            }
+            (Shape::Pairs, Self::List(len)) if len.is_none_or(|len| len % 2 == 0) => {
+                Self::Map(len.map(|len| len / 2))
+            }
+            _ => self,
+        }
+    }
+}

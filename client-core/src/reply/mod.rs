@@ -1,0 +1,73 @@
+//! Turning replies into values.
+//!
+//! A reply is never collected either: it is fed to its target one [`Item`] at a time, as it
+//! arrives, so the target may be larger than the receive buffer.
+
+mod collections;
+mod item;
+mod scalars;
+mod strings;
+
+use core::fmt;
+
+pub use item::{Chunk, Item};
+pub use scalars::Expiry;
+
+/// A type that a reply can be decoded into.
+///
+/// Integers, floats, `bool`, `()` (which ignores the reply), `Option`, pairs, and the strings,
+/// vectors and maps of `heapless` and `alloc` are. Your own type can build on one of them:
+///
+/// ```
+/// use resplet_core::reply::{DecodeError, FromReply, Item};
+///
+/// struct DeciCelsius(i16);
+///
+/// impl FromReply for DeciCelsius {
+///     type State = <i16 as FromReply>::State;
+///
+///     fn feed(state: &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+///         Ok(i16::feed(state, item)?.map(Self))
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(note = "a vector of `u8` is a string, so read a number as `u16`")]
+pub trait FromReply: Sized {
+    /// What has been decoded so far.
+    type State: Default;
+
+    /// Takes the next item, and gives the value if that item was its last.
+    ///
+    /// This runs under the client's lock: it must be quick, and must not use the client.
+    fn feed(state: &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError>;
+}
+
+/// Why a reply does not fit its target. The rest of it is skipped, and the link stays usable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DecodeError {
+    /// The target is too small.
+    TooLarge {
+        /// The capacity that it needs: bytes for a string, elements for a collection.
+        size: usize,
+    },
+    /// Text was asked for, and the bytes are not UTF-8.
+    NotText,
+    /// A number was asked for, and the value is not one that the type can hold.
+    NotThatNumber,
+    /// The reply is of another kind: a list where a string was asked for, say.
+    OtherKind,
+}
+
+impl core::error::Error for DecodeError {}
+
+impl fmt::Display for DecodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooLarge { size } => write!(f, "the reply needs a capacity of {size}"),
+            Self::NotText => f.write_str("the reply is not UTF-8 text"),
+            Self::NotThatNumber => f.write_str("the reply is not a number of the type asked for"),
+            Self::OtherKind => f.write_str("the reply is not of the kind asked for"),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Replies that are one value: numbers, booleans, expiries, nothing at all.
+
+use core::{str::FromStr, time::Duration};
+
+use super::{Chunk, DecodeError, FromReply, Item};
+use crate::UnixTime;
+
+/// Redis keeps numbers in strings, so a string that spells a number is one.
+fn parse<T: FromStr>(item: Item<'_>) -> Result<T, DecodeError> {
+    match item {
+        Item::Bytes(Chunk { bytes, last: true }) | Item::Double(bytes) | Item::BigNumber(bytes) => {
+            let text = str::from_utf8(bytes).map_err(|_| DecodeError::NotThatNumber)?;
+            text.parse().map_err(|_| DecodeError::NotThatNumber)
+        }
+        Item::Bytes(_) => Err(DecodeError::NotThatNumber),
+        _ => Err(DecodeError::OtherKind),
+    }
+}
+
+macro_rules! integer_replies {
+    ($($type:ty),*) => {$(
+        impl FromReply for $type {
+            type State = ();
+
+            #[inline]
+            fn feed((): &mut (), item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+                match item {
+                    Item::Integer(value) => value.try_into().or(Err(DecodeError::NotThatNumber)),
+                    _ => parse(item),
+                }
+                .map(Some)
+            }
+        }
+    )*};
+}
+
+integer_replies!(i8, i16, i32, i64, isize, u16, u32, u64, usize);
+
+macro_rules! float_replies {
+    ($($type:ty),*) => {$(
+        impl FromReply for $type {
+            type State = ();
+
+            fn feed((): &mut (), item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+                match item {
+                    Item::Integer(value) if value as $type as i128 == i128::from(value) => {
+                        Ok(Some(value as $type))
+                    }
+                    Item::Integer(_) => Err(DecodeError::NotThatNumber),
+                    _ => parse(item).map(Some),
+                }
+            }
+        }
+    )*};
+}
+
+float_replies!(f32, f64);
+
+impl FromReply for bool {
+    type State = ();
+
+    #[inline]
+    fn feed((): &mut (), item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+        match item {
+            Item::Boolean(value) => Ok(Some(value)),
+            Item::Integer(value @ (0 | 1)) => Ok(Some(value == 1)),
+            Item::Bytes(Chunk {
+                bytes: &[digit @ (b'0' | b'1')],
+                last: true,
+            }) => Ok(Some(digit == b'1')),
+            _ => Err(DecodeError::OtherKind),
+        }
+    }
+}
+
+/// How much of an ignored value is still to come.
+#[derive(Default)]
+pub struct Ignored {
+    /// Values after the current one.
+    values: u64,
+    /// Open lists and maps without a length; values inside them are not counted.
+    open: u32,
+}
+
+impl FromReply for () {
+    type State = Ignored;
+
+    fn feed(rest: &mut Ignored, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+        match item {
+            Item::List(None) | Item::Map(None) => rest.open += 1,
+            Item::End => rest.open = rest.open.saturating_sub(1),
+            Item::Bytes(chunk) if !chunk.last => return Ok(None),
+            _ if rest.open > 0 => {}
+            Item::List(Some(len)) => rest.values += u64::from(len),
+            Item::Map(Some(len)) => rest.values += 2 * u64::from(len),
+            _ => {}
+        }
+        if rest.open > 0 {
+            return Ok(None);
+        }
+        let done = rest.values == 0;
+        rest.values = rest.values.saturating_sub(1);
+        Ok(done.then_some(()))
+    }
+}
+
+impl<T: FromReply> FromReply for Option<T> {
+    /// `None` until the value has begun, after which a null belongs to `T`.
+    type State = Option<T::State>;
+
+    #[inline]
+    fn feed(state: &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+        match (&state, item) {
+            (None, Item::Null) => Ok(Some(None)),
+            _ => Ok(T::feed(state.get_or_insert_default(), item)?.map(Some)),
+        }
+    }
+}
+
+/// When a key expires: after a [`Duration`], or at a [`UnixTime`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expiry<T> {
+    /// There is no such key.
+    Missing,
+    /// The key has no expiry.
+    Never,
+    /// The key expires then.
+    Set(T),
+}
+
+impl<T> Expiry<T> {
+    fn decode(item: Item<'_>, from_millis: fn(u64) -> T) -> Result<Option<Self>, DecodeError> {
+        Ok(Some(match item {
+            Item::Integer(-2) => Self::Missing,
+            Item::Integer(-1) => Self::Never,
+            Item::Integer(millis @ 0..) => Self::Set(from_millis(millis.unsigned_abs())),
+            _ => return Err(DecodeError::OtherKind),
+        }))
+    }
+}
+
+impl FromReply for Expiry<Duration> {
+    type State = ();
+
+    fn feed((): &mut (), item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+        Self::decode(item, Duration::from_millis)
+    }
+}
+
+impl FromReply for Expiry<UnixTime> {
+    type State = ();
+
+    fn feed((): &mut (), item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+        Self::decode(item, UnixTime::from_millis)
+    }
+}

@@ -1,0 +1,158 @@
+//! What the links of a session share: the ring, the clock and the way out to the front end.
+
+use core::mem;
+
+use super::{
+    FrontEnd, Link, MAIN_LINK, SUBSCRIBER_LINK, Subscriptions,
+    ring::{Caller, Index, Place, Ring},
+};
+use crate::{
+    Cause, Error, Instant, ServerError,
+    config::{Protocol, Settings},
+    time::Span,
+};
+
+/// An alarm this late means that the application was not running: a busy executor, a frozen page.
+/// Replies may then be waiting unread, so they get as long again before anything is judged.
+const OVERSLEPT: Span = Span::from_millis(20);
+
+pub(crate) struct Context<F: FrontEnd> {
+    pub(super) attention: bool,
+    pub(super) stopped: bool,
+    excused: bool,
+    pub(super) ring: Ring<F::Slots>,
+    pub(super) now: Instant,
+    /// Never later than any deadline. It is not put back when a deadline goes away, which would
+    /// cost a search for each reply; the search happens when it rings.
+    pub(super) alarm: Instant,
+    pub(super) front_end: F,
+    pub(super) subscriber_link: usize,
+    pub(super) link_count: usize,
+    random: u32,
+    pub(super) settings: Settings,
+    /// What the server said when it last refused a handshake.
+    pub(super) refusal: ServerError,
+}
+
+impl<F: FrontEnd> Context<F> {
+    pub(super) fn new(
+        front_end: F,
+        slots: F::Slots,
+        settings: Settings,
+        link_count: usize,
+        seed: u64,
+    ) -> Self {
+        Self {
+            attention: false,
+            stopped: false,
+            excused: false,
+            ring: Ring::new(slots),
+            now: Instant::default(),
+            alarm: Instant::NEVER,
+            front_end,
+            subscriber_link: match settings.protocol {
+                Protocol::Resp3 => MAIN_LINK,
+                Protocol::Resp2 => SUBSCRIBER_LINK,
+            },
+            link_count,
+            random: (seed ^ (seed >> 32)) as u32,
+            settings,
+            refusal: ServerError::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn arm(&mut self, deadline: Instant) {
+        self.alarm = self.alarm.min(deadline);
+    }
+
+    /// Whether `deadline` has come. If not, the alarm is set for it.
+    pub(super) fn is_due(&mut self, deadline: Instant) -> bool {
+        let due = deadline <= self.now;
+        if !due {
+            self.arm(deadline);
+        }
+        due
+    }
+
+    /// Clears an alarm that has rung, and says whether to act on it now.
+    pub(super) fn take_alarm(&mut self) -> bool {
+        let late = self.now.since(self.alarm) > OVERSLEPT;
+        self.excused = !mem::take(&mut self.excused) && late;
+        self.alarm = if self.excused {
+            self.now.after(OVERSLEPT)
+        } else {
+            Instant::NEVER
+        };
+        !self.excused
+    }
+
+    /// The longest that a caller which is not being polled keeps the others waiting.
+    pub(super) fn stall_limit(&self) -> Span {
+        Span(self.settings.timeout.0 / 4)
+    }
+
+    /// A Weyl sequence through a multiplicative hash: close seeds give unrelated high bits.
+    pub(super) fn random(&mut self) -> u32 {
+        self.random = self.random.wrapping_add(0x9e37_79b9);
+        (self.random ^ (self.random >> 16)).wrapping_mul(0x85eb_ca6b)
+    }
+
+    pub(super) fn not_sent(&self, cause: Cause) -> Error {
+        Error::not_sent(cause, &self.refusal)
+    }
+
+    /// The subscriptions, if they go over this link.
+    #[inline]
+    pub(super) fn subscriptions_on(&mut self, link: usize) -> Option<&mut dyn Subscriptions> {
+        if link != self.subscriber_link {
+            return None;
+        }
+        self.front_end.subscriptions()
+    }
+
+    pub(super) fn fail_subscriptions(&mut self, cause: Cause) {
+        let refusal = &self.refusal;
+        if let Some(subscriptions) = self.front_end.subscriptions() {
+            subscriptions.fail_all(cause, refusal);
+        }
+    }
+
+    /// Fails the call in this slot, if it has not ended. Whether it was sent follows from its place.
+    pub(super) fn fail(&mut self, index: Index, cause: Cause) {
+        let evict_at = self.now.after(self.stall_limit());
+        if let Some(call) = self.ring.id(index)
+            && let Some(slot) = self.ring.get_mut(index)
+        {
+            slot.caller = match slot.place {
+                Place::Encoded => Caller::Unknown(cause),
+                Place::Queued | Place::Out => Caller::NotSent(cause),
+            };
+            slot.request.deadline = evict_at;
+            self.front_end.fail(call);
+        }
+    }
+
+    pub(super) fn expire_calls(&mut self, links: &[Link]) {
+        let crowded = self.ring.is_full();
+        if crowded {
+            self.arm(self.now.after(self.stall_limit()));
+        }
+        for index in self.ring.indices() {
+            let Some(slot) = self.ring.get(index) else {
+                continue;
+            };
+            let (caller, link) = (slot.caller, links.get(usize::from(slot.link)));
+            let matters = caller == Caller::Present || (crowded && caller != Caller::Gone);
+            if !matters || !self.is_due(slot.request.deadline) {
+                continue;
+            }
+            if caller == Caller::Present {
+                let outage = link.and_then(Link::outage);
+                self.fail(index, outage.unwrap_or(Cause::TimedOut));
+            } else {
+                self.ring.evict(index);
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! A link's timers: connecting, retrying, silence, idleness, and callers that keep it waiting.
+
+use core::mem;
+
+use super::{Link, Phase};
+use crate::{
+    Cause, Instant,
+    session::{FrontEnd, MAIN_LINK, context::Context, ring::Caller},
+    time::Span,
+};
+
+impl Link {
+    pub(in crate::session) fn handle_timeout<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        self.check_stalls(cx);
+        self.settle(cx);
+        match self.phase {
+            Phase::Idle | Phase::Wanted | Phase::Closing => {}
+            Phase::Ready | Phase::Draining => self.check_liveness(cx),
+            _ if !cx.is_due(self.timer) => {}
+            Phase::Waiting => self.enter(cx, Phase::Wanted),
+            Phase::Opening => self.close(cx, Cause::Unreachable),
+            Phase::Greeting => self.close(cx, Cause::Silent),
+        }
+        if self.id() == cx.subscriber_link
+            && let Some(subscriptions) = cx.front_end.subscriptions()
+        {
+            let cause = self.outage().unwrap_or(Cause::TimedOut);
+            let next = subscriptions.handle_timeout(cx.now, cause, &cx.refusal);
+            cx.attention |= subscriptions.has_changed();
+            cx.arm(next);
+        }
+    }
+
+    fn check_liveness<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        if self.held || self.is_mid_call() {
+            // A caller is what the link is waiting for, and that caller has a deadline.
+            self.timer = cx.now;
+        }
+        if self.owes() || self.blocked {
+            // A call that was given longer than the timeout may keep the server busy for as long.
+            let oldest = self.written.head().and_then(|head| cx.ring.get(head));
+            let granted = oldest
+                .filter(|slot| matches!(slot.caller, Caller::Present | Caller::Gone))
+                .map_or(cx.now, |slot| slot.request.deadline);
+            if cx.is_due(granted.max(self.timer.after(cx.settings.timeout))) {
+                self.close(cx, Cause::Silent);
+            }
+            // The link may fall idle before then.
+            cx.arm(cx.now.after(cx.settings.idle_ping));
+        } else if cx.is_due(self.timer.after(cx.settings.idle_ping)) {
+            if self.id() == MAIN_LINK || self.has_subscriptions(cx) {
+                self.probe(cx);
+            } else {
+                self.close(cx, Cause::Unused);
+            }
+        }
+    }
+
+    /// Starts checking on a caller whose turn has come.
+    #[inline]
+    pub(super) fn watch_for_stall<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        if self.stall_check == Instant::NEVER {
+            self.stall_check = cx.now.after(Span(cx.stall_limit().0 / 2));
+            cx.arm(self.stall_check);
+        }
+    }
+
+    /// A caller fails when two checks in a row find it has not moved. The first alone proves
+    /// nothing: its task may be next in line on an executor that was kept busy.
+    fn check_stalls<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        if !cx.is_due(self.stall_check) {
+            return;
+        }
+        self.stall_check = Instant::NEVER;
+        let reader = self.written.head().filter(|_| self.held);
+        let writer = self.next_to_encode();
+        for (turn, warned) in [
+            (reader, &mut self.reader_warned),
+            (writer, &mut self.writer_warned),
+        ] {
+            if mem::replace(warned, turn.is_some())
+                && let Some(index) = turn
+            {
+                cx.fail(index, Cause::Stalled);
+            }
+        }
+        if reader.or(writer).is_some() {
+            self.watch_for_stall(cx);
+        }
+    }
+}

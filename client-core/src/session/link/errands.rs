@@ -1,0 +1,317 @@
+//! The core's own commands: the handshake, the idle probe and keeping subscriptions in step.
+//!
+//! They take no slot, so a full ring cannot keep a link from being restored. One batch of them is
+//! in flight at a time, in one unbroken run, so their replies are known by position.
+
+use super::{Link, Phase};
+use crate::{
+    Cause, ServerError,
+    args::{self, ArgWriter, Outbox, Progress, ToArgs},
+    config::{Login, Protocol},
+    reply::Item,
+    session::{FrontEnd, MAIN_LINK, SUBSCRIBER_LINK, context::Context, pubsub::Heard, ring::Index},
+};
+
+// One bit each, in the order in which they are sent.
+const HELLO: u8 = 1;
+const AUTH: u8 = 1 << 1;
+const SELECT: u8 = 1 << 2;
+const SET_NAME: u8 = 1 << 3;
+const PING: u8 = 1 << 4;
+/// As many commands as the subscriptions need.
+const SUBSCRIPTIONS: u8 = 1 << 5;
+
+const RESP2_HANDSHAKE: u8 = AUTH | SELECT | SET_NAME;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Errands {
+    unsent: u8,
+    unanswered: u8,
+    /// The server does not know `HELLO`: this batch's other replies mean nothing.
+    falling_back: bool,
+    /// The server sends messages as plain arrays even under RESP3.
+    lacks_pushes: bool,
+    /// The call that is answered just before this batch.
+    behind: Option<Index>,
+}
+
+impl Errands {
+    pub(super) const NONE: Self = Self {
+        unsent: 0,
+        unanswered: 0,
+        falling_back: false,
+        lacks_pushes: false,
+        behind: None,
+    };
+
+    #[inline]
+    pub(super) fn has_unsent(&self) -> bool {
+        self.unsent != 0
+    }
+
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        self.unsent | self.unanswered == 0
+    }
+
+    /// Whether the next reply is for an errand.
+    #[inline]
+    pub(super) fn is_next(&self) -> bool {
+        self.unanswered != 0 && self.behind.is_none()
+    }
+
+    pub(super) fn awaits_hello(&self) -> bool {
+        self.unanswered & HELLO != 0
+    }
+
+    #[inline]
+    pub(super) fn handle_answered(&mut self, call: Index) {
+        self.behind.take_if(|behind| *behind == call);
+    }
+}
+
+fn lowest(bits: u8) -> u8 {
+    bits & bits.wrapping_neg()
+}
+
+/// One errand's command, or no arguments if the configuration does not call for it.
+struct Command<'a> {
+    errand: u8,
+    login: &'a Login<'a>,
+    database: u32,
+}
+
+impl ToArgs for Command<'_> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        let Login {
+            user,
+            password,
+            name,
+        } = self.login;
+        let (hello, errand) = (self.errand == HELLO, self.errand);
+        if hello {
+            ("HELLO", "3").write_args(out);
+        }
+        if password.is_some() && (hello || errand == AUTH) {
+            out.bytes(b"AUTH");
+            // HELLO needs a user; AUTH without one also suits servers that predate users.
+            if hello && user.is_none() {
+                out.bytes(b"default");
+            }
+            (*user, *password).write_args(out);
+        }
+        if errand == SELECT && self.database != 0 {
+            ("SELECT", self.database).write_args(out);
+        }
+        if let Some(name) = name
+            && (hello || errand == SET_NAME)
+        {
+            if !hello {
+                out.bytes(b"CLIENT");
+            }
+            ("SETNAME", name).write_args(out);
+        }
+        if errand == PING {
+            out.bytes(b"PING");
+        }
+    }
+}
+
+impl Link {
+    pub(super) fn greet(&mut self, protocol: Protocol) {
+        self.protocol = protocol;
+        self.errands.unsent = match protocol {
+            Protocol::Resp3 => HELLO | SELECT,
+            Protocol::Resp2 => RESP2_HANDSHAKE,
+        };
+    }
+
+    pub(super) fn probe<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        self.start_errand(cx, PING);
+    }
+
+    #[inline]
+    pub(super) fn plan_subscriptions<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        let can_start =
+            self.phase == Phase::Ready && self.errands.is_idle() && !self.cursor.is_mid_command();
+        if can_start
+            && cx
+                .subscriptions_on(self.id())
+                .is_some_and(|s| s.has_changed())
+        {
+            self.start_errand(cx, SUBSCRIPTIONS);
+        }
+    }
+
+    fn start_errand<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8) {
+        self.start_owing(cx);
+        self.errands.unsent = errand;
+        self.errands.behind = self.last_encoded();
+        cx.attention = true;
+    }
+
+    pub(super) fn encode_errands<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        login: &Login<'_>,
+        outbox: &mut Outbox<'_>,
+    ) {
+        while self.errands.has_unsent() && !self.blocked {
+            let errand = lowest(self.errands.unsent);
+            let (progress, owed) = self.encode_errand(cx, errand, login, outbox);
+            if owed {
+                self.errands.unanswered |= errand;
+            }
+            match progress {
+                Progress::Complete => self.errands.unsent &= !errand,
+                Progress::OutOfRoom => self.blocked = true,
+            }
+            self.finish_batch(cx);
+        }
+        self.settle(cx);
+    }
+
+    /// Also says whether a reply is now owed for it.
+    fn encode_errand<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        errand: u8,
+        login: &Login<'_>,
+        outbox: &mut Outbox<'_>,
+    ) -> (Progress, bool) {
+        let command = Command {
+            errand,
+            login,
+            database: cx.settings.database,
+        };
+        let mut encode = |args: &dyn ToArgs| {
+            // The core's own arguments are neither out of range nor unstable.
+            let count = args::count(args).unwrap_or(0);
+            let progress = outbox.encode(args, count, &mut self.cursor);
+            let progress = progress.unwrap_or(Progress::Complete);
+            (progress, count > 0 && progress == Progress::Complete)
+        };
+        if errand == SUBSCRIPTIONS
+            && let Some(subscriptions) = cx.front_end.subscriptions()
+        {
+            let complete = subscriptions.encode(&mut |args| encode(args).1);
+            let progress = if complete {
+                Progress::Complete
+            } else {
+                Progress::OutOfRoom
+            };
+            return (progress, subscriptions.is_owed());
+        }
+        encode(&command)
+    }
+
+    pub(super) fn handle_errand_reply<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        item: Item<'_>,
+        first: bool,
+        last: bool,
+    ) {
+        let errand = lowest(self.errands.unanswered);
+        match item {
+            Item::Error(error) if first && !self.errands.falling_back => {
+                self.handle_errand_error(cx, errand, error.bytes);
+            }
+            _ if errand == HELLO && item == Item::whole(b"ruvio") => {
+                self.errands.lacks_pushes = true;
+            }
+            _ => {}
+        }
+        if last {
+            self.handle_errand_answered(cx, errand);
+        }
+    }
+
+    fn handle_errand_error<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8, error: &[u8]) {
+        match (errand, error) {
+            // A probe that is refused is still answered, and a name is only a courtesy.
+            (PING | SET_NAME, _) => {}
+            (SUBSCRIPTIONS, _) => {
+                if let Some(subscriptions) = cx.front_end.subscriptions() {
+                    subscriptions.handle_refusal(error);
+                }
+            }
+            (HELLO, _) if means_no_resp3(error) => self.errands.falling_back = true,
+            _ => {
+                cx.refusal = ServerError::new(error);
+                self.close(cx, Cause::Refused);
+            }
+        }
+    }
+
+    pub(super) fn handle_notice<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        item: Item<'_>,
+        last: bool,
+    ) {
+        let heard = cx.subscriptions_on(self.id()).map(|s| s.hear(item, last));
+        let errand = match heard {
+            Some(Heard::Confirmation) => SUBSCRIPTIONS,
+            Some(Heard::Pong) => PING,
+            Some(Heard::Nothing) | None => return,
+        };
+        if self.errands.is_next() && lowest(self.errands.unanswered) == errand {
+            self.handle_errand_answered(cx, errand);
+        }
+    }
+
+    fn handle_errand_answered<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8) {
+        if self.phase == Phase::Ready {
+            self.failures = 0;
+        }
+        if errand == SUBSCRIPTIONS
+            && let Some(subscriptions) = cx.front_end.subscriptions()
+        {
+            subscriptions.handle_answered();
+            if subscriptions.is_owed() {
+                return;
+            }
+        }
+        self.errands.unanswered &= !errand;
+        self.finish_batch(cx);
+    }
+
+    fn finish_batch<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        if !self.errands.is_idle() {
+            return;
+        }
+        // The next batch may be due.
+        cx.attention = true;
+        if self.phase != Phase::Greeting {
+            cx.arm(cx.now.after(cx.settings.idle_ping));
+        } else if self.errands.falling_back {
+            self.errands.falling_back = false;
+            self.greet(Protocol::Resp2);
+        } else {
+            self.become_ready(cx);
+        }
+    }
+
+    fn become_ready<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        self.phase = Phase::Ready;
+        self.timer = cx.now;
+        cx.arm(cx.now.after(cx.settings.idle_ping));
+        let can_mix = self.protocol == Protocol::Resp3 && !self.errands.lacks_pushes;
+        if self.id() == MAIN_LINK && !can_mix {
+            cx.subscriber_link = SUBSCRIBER_LINK;
+            if cx.link_count <= SUBSCRIBER_LINK {
+                cx.fail_subscriptions(Cause::NoSpareLink);
+            }
+        } else if self.id() == MAIN_LINK && cx.link_count <= SUBSCRIBER_LINK {
+            cx.subscriber_link = MAIN_LINK;
+        }
+        // Now, so that no call gets ahead of the subscriptions.
+        self.plan_subscriptions(cx);
+    }
+}
+
+/// Whether this answer to `HELLO` is about the command rather than about the login or the server.
+fn means_no_resp3(error: &[u8]) -> bool {
+    error.starts_with(b"NOPROTO") || (error.starts_with(b"ERR") && !error.starts_with(b"ERR max"))
+}

@@ -1,0 +1,87 @@
+//! Points in time. The core never reads a clock: it is told the time.
+
+use core::time::Duration;
+
+/// A reading of the front end's monotonic clock, in microseconds from any origin.
+///
+/// Microseconds, because most device clocks reach them without a 64-bit division.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instant(u64);
+
+impl Instant {
+    /// Later than every deadline.
+    pub const NEVER: Self = Self(u64::MAX);
+
+    /// The instant this long after the clock's origin.
+    pub const fn from_micros(micros: u64) -> Self {
+        Self(micros)
+    }
+
+    /// How long after the clock's origin this is.
+    pub const fn as_micros(self) -> u64 {
+        self.0
+    }
+
+    pub(crate) fn after(self, span: Span) -> Self {
+        Self(self.0.saturating_add(span.0))
+    }
+
+    pub(crate) fn since(self, earlier: Self) -> Span {
+        Span(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// A length of time in microseconds: cheaper on a small chip than [`Duration`]'s two fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Span(pub(crate) u64);
+
+impl Span {
+    pub(crate) const FOREVER: Self = Self(u64::MAX);
+
+    pub(crate) const fn from_millis(millis: u32) -> Self {
+        Self(millis as u64 * 1_000)
+    }
+
+    /// At least a millisecond, so that a timer with this period does not spin.
+    pub(crate) const fn period(duration: Duration) -> Self {
+        match Self::new(duration) {
+            Self(..1_000) => Self(1_000),
+            span => span,
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn new(duration: Duration) -> Self {
+        if duration.as_secs() >= u64::MAX / 1_000_000 {
+            return Self::FOREVER;
+        }
+        Self(duration.as_secs() * 1_000_000 + duration.subsec_micros() as u64)
+    }
+}
+
+/// A wall-clock time, as the time since 1970-01-01 00:00 UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UnixTime(pub Duration);
+
+impl UnixTime {
+    /// The time with this Unix timestamp.
+    pub const fn from_secs(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+
+    /// The time with this Unix timestamp in milliseconds.
+    pub const fn from_millis(millis: u64) -> Self {
+        Self(Duration::from_millis(millis))
+    }
+}
+
+#[cfg(feature = "std")]
+impl From<std::time::SystemTime> for UnixTime {
+    /// A time before 1970 becomes 1970, which is as much in the past to a server.
+    fn from(time: std::time::SystemTime) -> Self {
+        Self(
+            time.duration_since(std::time::UNIX_EPOCH)
+                .unwrap_or_default(),
+        )
+    }
+}
