@@ -1,10 +1,10 @@
 //! Dialling the server, and logging in before anything is forwarded.
 
-use std::fmt;
-use std::io;
 use std::time::Duration;
+use std::{fmt, io};
 
-use resp_nostd::{CRLF, Header};
+use resp_nostd::{Arguments, CRLF, encode, encoded_len};
+use resplet_core::config::{Config, Secret};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -38,16 +38,29 @@ impl Default for Backend {
 
 impl Backend {
     pub fn from_url(url: &str) -> Result<Self, SettingError> {
-        let address = url
-            .strip_prefix("redis://")
-            .and_then(|rest| rest.parse().ok());
-        let address: std::net::SocketAddr =
-            address.ok_or_else(|| SettingError("expected redis://ADDRESS:PORT".into()))?;
-        Ok(Self {
-            host: address.ip().to_string(),
-            port: address.port(),
+        let config = Config::from_url(url).map_err(|error| SettingError(error.to_string()))?;
+        let mut backend = Self {
+            host: config.address.host.into(),
+            port: config.address.port,
             login: Vec::new(),
-        })
+        };
+        let decode = |secret: Secret| secret.bytes().collect::<Vec<_>>();
+        let user = config.login.user().map(decode);
+        if let Some(password) = config.login.password().map(decode) {
+            backend.log_in_with("AUTH", (user.as_deref(), password.as_slice()));
+        }
+        let database = config.settings.database();
+        if database != 0 {
+            backend.log_in_with("SELECT", database);
+        }
+        Ok(backend)
+    }
+
+    fn log_in_with(&mut self, command: &'static str, arguments: impl Arguments) {
+        let words = (command, arguments);
+        let mut request = vec![0; encoded_len(&words)];
+        encode(&mut request, &words).expect("the buffer was measured");
+        self.login.push((command, request));
     }
 
     /// A connection that is logged in and has no reply outstanding.
@@ -89,14 +102,4 @@ async fn expect_ok(server: &mut TcpStream, command: &'static str) -> Result<(), 
         _ => "an unexpected reply".into(),
     };
     Err(Ending::LoginRefused { command, code })
-}
-
-/// Appends one of the bridge's own commands.
-pub fn write_command(output: &mut Vec<u8>, words: &[&[u8]]) {
-    output.extend_from_slice(Header::array(words.len()).as_bytes());
-    for word in words {
-        output.extend_from_slice(Header::bulk(word.len()).as_bytes());
-        output.extend_from_slice(word);
-        output.extend_from_slice(CRLF);
-    }
 }

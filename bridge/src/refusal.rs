@@ -9,7 +9,6 @@
 //! with an error that names it. An unknown command would not do: Ruvio does not name it, and Valkey
 //! answers NOAUTH before a login.
 
-use crate::backend::write_command;
 use crate::policy::Words;
 
 /// The stand-in's error on Redis and Valkey, and on Ruvio.
@@ -34,11 +33,11 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// Appends what the server is sent instead.
-    pub fn write_stand_in(&self, output: &mut Vec<u8>) {
-        write_command(output, &[b"AUTH"]);
-        if let Self::Transaction = self {
-            write_command(output, &[b"DISCARD"]);
+    /// What the server is sent instead.
+    pub fn stand_in(&self) -> &'static [u8] {
+        match self {
+            Self::Command(_) => b"*1\r\n$4\r\nAUTH\r\n",
+            Self::Transaction => b"*1\r\n$4\r\nAUTH\r\n*1\r\n$7\r\nDISCARD\r\n",
         }
     }
 }

@@ -13,7 +13,7 @@ use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::sync::mpsc::{self, Sender};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
@@ -76,6 +76,10 @@ pub async fn run(page: WebSocket, settings: &Settings, stopping: &CancellationTo
     let farewell = to_page.send(Message::Close(Some(ending.close_frame())));
     let drain = async { while from_page.next().await.is_some() {} };
     let _ = timeout(LINGER, async { tokio::join!(farewell, drain) }).await;
+    if let Ending::MessageTooLarge = ending {
+        // The rest of that message cannot be drained, so let the page read why before the reset.
+        sleep(Duration::from_secs(1)).await;
+    }
 }
 
 async fn relay(
@@ -161,7 +165,7 @@ impl Requests<'_> {
             if self.refusals.capacity() == 0 {
                 self.write(&mut output).await;
             }
-            refusal.write_stand_in(&mut output);
+            output.extend_from_slice(refusal.stand_in());
             // Fails only when no more replies are delivered.
             let _ = self.refusals.send(refusal).await;
         }
@@ -181,21 +185,14 @@ async fn deliver_replies(
     mut filter: ReplyFilter,
     page: &mut ToPage,
 ) -> Ending {
-    let mut unread = Vec::new();
     // Waiting before allocating leaves an idle connection without a buffer.
     while server.readable().await.is_ok() {
-        let mut batch = Vec::with_capacity(REPLY_BATCH_BYTES);
-        batch.extend_from_slice(&unread);
+        let mut batch = filter.new_batch(REPLY_BATCH_BYTES);
         if let Ok(0) | Err(_) = server.read_buf(&mut batch).await {
             break;
         }
-        let mut input = &batch[..];
-        let mut output = Vec::with_capacity(input.len());
-        let outcome = filter.filter(&mut input, &mut output);
-        input.clone_into(&mut unread);
-        drop(batch);
-
-        if !output.is_empty() && page.send(Message::binary(output)).await.is_err() {
+        let outcome = filter.filter(&mut batch);
+        if !batch.is_empty() && page.send(Message::binary(batch)).await.is_err() {
             // The page's last requests may still be on their way, and a server whose replies are
             // left unread may never get to them.
             drop(filter);

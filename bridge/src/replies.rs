@@ -16,6 +16,8 @@ pub struct ReplyFilter {
     refusals: Receiver<Refusal>,
     /// Whether the next reply is to a DISCARD that replaced an EXEC.
     discarding: bool,
+    /// The few bytes at the end of the last batch that could not be judged yet.
+    held_back: Vec<u8>,
 }
 
 impl ReplyFilter {
@@ -24,39 +26,53 @@ impl ReplyFilter {
             parser: Parser::new(),
             refusals,
             discarding: false,
+            held_back: Vec::new(),
         }
     }
 
-    /// Reads from the front of `input` and appends what the page must get to `output`. The few
-    /// bytes left in `input` must be offered again.
-    ///
-    /// After an error, `output` still holds what came before the fault.
-    pub fn filter(&mut self, input: &mut &[u8], output: &mut Vec<u8>) -> Result<(), ParseError> {
-        // Bytes that pass unchanged are copied a run at a time.
-        let mut run = *input;
+    /// An empty batch to read into, but for what the last one held back.
+    pub fn new_batch(&self, capacity: usize) -> Vec<u8> {
+        let mut batch = Vec::with_capacity(capacity);
+        batch.extend_from_slice(&self.held_back);
+        batch
+    }
+
+    /// Leaves in `batch` what the page must get; after an error, what came before the fault.
+    pub fn filter(&mut self, batch: &mut Vec<u8>) -> Result<(), ParseError> {
+        let mut input = &batch[..];
+        // Only a batch with a swap is copied. `run` starts behind the last swap.
+        let mut edited = Vec::new();
+        let mut run = input;
         let outcome = loop {
             if self.may_swap(input) {
                 let start = &input[..input.len().min(MAX_LINE_BYTES)];
-                match start.iter().position(|&byte| byte == b'\n') {
-                    None if start.len() < MAX_LINE_BYTES => break Ok(()),
-                    None => self.discarding &= !start.starts_with(b"-"),
-                    Some(end) => {
-                        if let Some(reply) = self.swap(&input[..=end]) {
-                            output.extend_from_slice(&run[..run.len() - input.len()]);
-                            output.extend_from_slice(&reply);
-                            *input = &input[end + 1..];
-                            run = *input;
-                            continue;
-                        }
-                    }
+                let line = match start.iter().position(|&byte| byte == b'\n') {
+                    Some(end) => &start[..=end],
+                    None if start.len() == MAX_LINE_BYTES => start,
+                    None => break Ok(()),
+                };
+                if let Some(reply) = self.swap(line) {
+                    edited.extend_from_slice(&run[..run.len() - input.len()]);
+                    edited.extend_from_slice(&reply);
+                    input = &input[line.len()..];
+                    run = input;
+                    continue;
                 }
             }
-            match self.parser.parse_piece(input) {
+            match self.parser.parse_piece(&mut input) {
                 Ok(Some(_)) => {}
-                outcome => break outcome.map(drop),
+                Ok(None) => break Ok(()),
+                Err(error) => break Err(error),
             }
         };
-        output.extend_from_slice(&run[..run.len() - input.len()]);
+        input.clone_into(&mut self.held_back);
+        let unchanged = &run[..run.len() - input.len()];
+        if run.len() == batch.len() {
+            batch.truncate(unchanged.len());
+        } else {
+            edited.extend_from_slice(unchanged);
+            *batch = edited;
+        }
         outcome
     }
 
@@ -70,7 +86,7 @@ impl ReplyFilter {
         awaited && self.parser.at_boundary()
     }
 
-    /// What the page gets in place of this one-line reply, unless it gets the reply itself.
+    /// What the page gets in place of the reply that starts with `line`, unless it gets the reply itself.
     fn swap(&mut self, line: &[u8]) -> Option<Vec<u8>> {
         if self.discarding {
             // An error is passed on: it says that there was no transaction to abort. Any other

@@ -1,0 +1,130 @@
+//! How connections end: what is still delivered, and what the page is told.
+
+use std::io::Write;
+use std::thread;
+
+use tungstenite::Message;
+
+use crate::harness::{Bridge, bulk, commands};
+use crate::scripted::Rig;
+
+/// More than the sockets hold, so that some is still inside the bridge at the close.
+fn large_value() -> String {
+    "v".repeat(12 << 20)
+}
+
+#[test]
+fn requests_sent_before_the_page_closes_reach_the_server() {
+    let rig = Rig::start(&[]);
+    let (mut page, mut server) = rig.connect();
+    let requests = commands(&[&format!("SET k {}", large_value()), "INCR n"]);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            page.send(&requests);
+            page.socket.close(None).unwrap();
+        });
+        server.send("+a reply that the page never reads\r\n");
+        assert!(server.rest() == requests);
+    });
+    drop(server);
+    let mut last_messages = std::iter::from_fn(|| page.socket.read().ok());
+    assert!(last_messages.any(|message| message.is_close()));
+}
+
+#[test]
+fn replies_sent_before_the_server_closes_reach_the_page() {
+    let rig = Rig::start(&[]);
+    let (mut page, mut server) = rig.connect();
+    let reply = bulk(&large_value());
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            server.send(&reply);
+            drop(server);
+        });
+        assert!(page.take(reply.len()) == reply.as_bytes());
+    });
+    assert_eq!(page.expect_close(4003), "the backend closed the connection");
+}
+
+#[test]
+fn an_unreachable_backend_is_named_as_the_cause() {
+    // Bound and not listening, so that the port is nobody else's.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let bridge = Bridge::start(&format!("redis://{}", socket.local_addr().unwrap()), &[]);
+    let mut page = bridge.page();
+    page.send(commands(&["PING"]));
+    let reason = page.expect_close(4001);
+    assert!(reason.contains("cannot reach its backend"), "{reason}");
+    assert!(reason.contains("refused"), "{reason}");
+}
+
+#[test]
+fn a_login_error_that_quotes_the_password_is_not_passed_on() {
+    let rig = Rig::with_url(|address| Bridge::start(&format!("redis://:hunter2@{address}"), &[]));
+    let (mut page, mut server) = rig.connect();
+    page.send(commands(&["INCR n"]));
+    server.expect(&commands(&["AUTH hunter2"]));
+    server.send("-ERR 'hunter2'\r\n");
+    assert_eq!(server.rest(), "");
+    let reason = page.expect_close(4002);
+    assert!(reason.contains("AUTH with ERR;"), "{reason}");
+    assert!(rig.bridge.log().contains(&reason));
+    assert!(!rig.bridge.log().contains("hunter2"));
+}
+
+#[test]
+fn a_backend_that_does_not_speak_resp_ends_the_link() {
+    let rig = Rig::start(&[]);
+    let (mut page, mut server) = rig.connect();
+    server.send("+OK\r\nHTTP/1.1 400 Bad Request\r\n");
+    page.expect("+OK\r\n");
+    assert!(page.expect_close(4004).contains("invalid RESP at byte 5"));
+}
+
+#[test]
+fn a_text_message_is_refused() {
+    let rig = Rig::start(&[]);
+    let (mut page, mut server) = rig.connect();
+    let message = Message::text(commands(&["PING"]));
+    page.socket.send(message).unwrap();
+    assert_eq!(server.rest(), "");
+    drop(server);
+    assert!(page.expect_close(1003).contains("binary messages"));
+}
+
+#[test]
+fn a_message_over_the_limit_is_refused_at_its_header() {
+    let rig = Rig::start(&[]);
+    let (mut page, mut server) = rig.connect();
+    let len = (16u64 << 20) + 1;
+    let header = [&[0x82, 0xff], &len.to_be_bytes()[..], b"mask"].concat();
+    page.socket.get_mut().write_all(&header).unwrap();
+    assert_eq!(server.rest(), "");
+    drop(server);
+    assert!(page.expect_close(1009).contains("over 16 MiB"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_ends_the_bridge_after_the_replies_on_their_way() {
+    for signal in ["INT", "TERM"] {
+        let mut rig = Rig::start(&[]);
+        let _silent_visitor = rig.bridge.dial();
+        let (mut page, mut server) = rig.connect();
+        page.send(commands(&["PING"]));
+        server.expect(&commands(&["PING"]));
+
+        let kill = format!("kill -{signal} {}", rig.bridge.process.id());
+        let shell = std::process::Command::new("sh")
+            .args(["-c", &kill])
+            .status();
+        assert!(shell.unwrap().success());
+        assert_eq!(server.rest(), "");
+        server.send("+PONG\r\n");
+        drop(server);
+        page.expect("+PONG\r\n");
+        assert_eq!(page.expect_close(1001), "the bridge is shutting down");
+        assert!(rig.bridge.process.wait().unwrap().success());
+    }
+}
