@@ -1,1 +1,77 @@
-//! An async Redis client for microcontrollers that needs no heap.
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![deny(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used
+)]
+
+#[cfg(feature = "std")]
+extern crate std;
+
+mod call;
+mod clock;
+mod connector;
+#[cfg(feature = "std")]
+mod host;
+#[cfg(feature = "embassy-net")]
+mod net;
+mod pubsub;
+mod resources;
+mod runner;
+mod shared;
+mod transfer;
+mod unsplit;
+mod waiting_room;
+
+use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
+pub use resplet_core::{
+    Cause, Error, Instant, InvalidArgument, ServerError, UnixTime,
+    args::{ArgWriter, ToArg, ToArgs},
+    command::Call,
+    config::{Address, Config, ConfigError, Protocol, RetryPolicy},
+    reply::{Chunk, DecodeError, Expiry, FromReply, Item},
+    session::{LinkState, LinkStatus},
+};
+
+#[cfg(feature = "std")]
+pub use self::host::{HostClock, HostConnector, HostResources};
+#[cfg(feature = "embassy-net")]
+pub use self::net::TcpConnector;
+pub use self::{
+    call::Handle,
+    clock::{Clock, EmbassyClock},
+    connector::{Connection, Connector, Connectors},
+    pubsub::{Event, Inboxes, Subscription},
+    resources::Resources,
+    runner::{Credentials, Runner},
+    unsplit::Unsplit,
+};
+
+/// The handle that tasks share. It is `Copy`, and its type holds no capacities.
+pub type Client<'a, M = CriticalSectionRawMutex> = resplet_core::command::Client<Handle<'a, M>>;
+
+/// Makes a client, and the runner that must run for it to work.
+///
+/// `connectors` is one [`Connector`], or an array with one for each link. `seed` spreads the
+/// reconnects of a fleet, so it must come from real entropy, as embassy-net's does.
+pub fn new<'a, C, M, const SLOTS: usize, const TX: usize, const RX: usize, const LINKS: usize>(
+    connectors: impl Connectors<LINKS, Connector = C>,
+    config: Config<'a>,
+    resources: &'a mut Resources<'a, SLOTS, TX, RX, LINKS, M>,
+    seed: u64,
+) -> (Client<'a, M>, Runner<'a, C, LINKS, M>)
+where
+    C: Connector,
+    M: RawMutex,
+{
+    let shared = resources.share(config.settings, seed, C::Clock::now);
+    let runner = Runner::new(
+        shared,
+        connectors.into_array(),
+        config.address,
+        config.login,
+    );
+    (Client::new(Handle::new(shared)), runner)
+}

@@ -104,7 +104,7 @@ fn option_method(command: &Command, option: &CommandOption) -> String {
         Some(kind) => (
             parameter(value_name(kind), kind),
             format!("({token}, {})", value(value_name(kind), kind)),
-            format!("(Keyword, {})", value_type(kind)),
+            format!("Keyed<{}>", value_type(kind)),
         ),
     };
     let (generics, output) = option.reply.map_or(("", "R"), reply_type);

@@ -51,6 +51,9 @@ pub(crate) struct Fragment<'a> {
 /// Takes fragments, and says whether it wants more.
 type Visitor<'a> = dyn FnMut(Fragment<'_>) -> bool + 'a;
 
+/// Takes the pieces of one argument; see [`ArgWriter::pieces`].
+pub type Emit<'a> = dyn FnMut(&[u8]) + 'a;
+
 /// Where arguments write themselves.
 pub struct ArgWriter<'a> {
     index: usize,
@@ -81,21 +84,21 @@ impl ArgWriter<'_> {
 
     /// Writes one argument as `value` displays itself, without a buffer.
     pub fn display(&mut self, value: &dyn fmt::Display) {
-        struct Emit<'a>(&'a mut dyn FnMut(&[u8]));
+        struct Text<'a, 'e>(&'a mut Emit<'e>);
 
-        impl fmt::Write for Emit<'_> {
+        impl fmt::Write for Text<'_, '_> {
             fn write_str(&mut self, text: &str) -> fmt::Result {
                 (self.0)(text.as_bytes());
                 Ok(())
             }
         }
 
-        self.pieces(&|emit| fmt::write(&mut Emit(emit), format_args!("{value}")).is_ok());
+        self.pieces(&|emit| fmt::write(&mut Text(emit), format_args!("{value}")).is_ok());
     }
 
     /// Writes one argument that `produce` hands out in pieces, returning whether it succeeded.
     /// It runs more than once, the first time to learn the length.
-    pub fn pieces(&mut self, produce: &dyn Fn(&mut dyn FnMut(&[u8])) -> bool) {
+    pub fn pieces(&mut self, produce: &dyn Fn(&mut Emit<'_>) -> bool) {
         if self.wants_next() {
             let (mut len, mut offset) = (0, 0);
             let mut stable = produce(&mut |piece| len += piece.len());
@@ -171,4 +174,18 @@ pub(crate) fn visit(
 
 pub(crate) fn count(args: &dyn ToArgs) -> Result<usize, InvalidArgument> {
     visit(args, 0..0, &mut |_| false)
+}
+
+/// Writes an argument's bytes to the front of `buffer`, and gives their length.
+pub fn render(arg: &dyn ToArg, buffer: &mut [u8]) -> Result<usize, InvalidArgument> {
+    let mut rendered = Err(InvalidArgument::Unstable);
+    visit(&arg, 0..1, &mut |Fragment { bytes, offset, len }| {
+        let target = buffer.get_mut(offset..offset + bytes.len());
+        rendered = target.map_or(Err(InvalidArgument::TooLong), |target| {
+            target.copy_from_slice(bytes);
+            Ok(len)
+        });
+        rendered.is_ok()
+    })?;
+    rendered
 }

@@ -22,7 +22,7 @@ use crate::{
 pub(crate) mod prelude {
     pub(crate) use core::time::Duration;
 
-    pub(crate) use super::{Call, Client, Driver, Excluded, Keyword};
+    pub(crate) use super::{Call, Client, Driver, Excluded, Keyed, Keyword};
     pub(crate) use crate::{
         Shape, UnixTime,
         args::{ArgWriter, Millis, ToArg, ToArgs},
@@ -112,6 +112,9 @@ impl<D: Driver> Client<D> {
 
 /// An option that has been given.
 pub type Keyword = &'static str;
+
+/// An option that has been given with a value.
+pub type Keyed<T> = (Keyword, T);
 
 /// An option that cannot be given, because of another one that has.
 pub struct Excluded;

@@ -68,7 +68,7 @@ impl<D: Driver, A, Condition, Previous, R: FromReply> Call<D, Set<A, Condition, 
     pub fn ttl(
         self,
         ttl: impl Into<Duration>,
-    ) -> Call<D, Set<A, Condition, Previous, (Keyword, Millis)>, R> {
+    ) -> Call<D, Set<A, Condition, Previous, Keyed<Millis>>, R> {
         self.map_args(|Set(args, condition, previous, ())| {
             Set(args, condition, previous, ("PX", Millis(ttl.into())))
         })
@@ -80,7 +80,7 @@ impl<D: Driver, A, Condition, Previous, R: FromReply> Call<D, Set<A, Condition, 
     pub fn expire_at(
         self,
         time: impl Into<UnixTime>,
-    ) -> Call<D, Set<A, Condition, Previous, (Keyword, Millis)>, R> {
+    ) -> Call<D, Set<A, Condition, Previous, Keyed<Millis>>, R> {
         self.map_args(|Set(args, condition, previous, ())| {
             Set(args, condition, previous, ("PXAT", Millis(time.into().0)))
         })

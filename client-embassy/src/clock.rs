@@ -1,0 +1,35 @@
+//! Where the runner gets the time.
+
+use core::{pin::Pin, task::Context};
+
+use resplet_core::Instant;
+
+/// A monotonic clock that can wake a task.
+pub trait Clock: Default {
+    /// The time now.
+    fn now() -> Instant;
+
+    /// Wakes the task at `time` or soon after, in place of any earlier request.
+    fn wake_at(&mut self, time: Instant, cx: &mut Context<'_>);
+}
+
+/// The clock of `embassy-time`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EmbassyClock;
+
+impl Clock for EmbassyClock {
+    #[inline]
+    fn now() -> Instant {
+        Instant::from_micros(embassy_time::Instant::now().as_micros())
+    }
+
+    #[inline]
+    fn wake_at(&mut self, time: Instant, cx: &mut Context<'_>) {
+        if let Some(time) = embassy_time::Instant::try_from_micros(time.as_micros()) {
+            // The conversion rounds down, and waking early would spin until the time has come.
+            let time = time.saturating_add(embassy_time::Duration::from_ticks(1));
+            // A new timer always schedules its wake-up, which outlives it.
+            let _ = Pin::new(&mut embassy_time::Timer::at(time)).poll(cx);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! How the client reaches a server.
+
+use embedded_io_async::{Read, Write};
+use resplet_core::{Cause, config::Address};
+
+use crate::Clock;
+
+/// Makes one connection at a time, over any transport.
+///
+/// The runner bounds `connect` by the client's timeout, and drops its future when that has passed.
+#[expect(async_fn_in_trait, reason = "embassy's futures are not `Send`")]
+pub trait Connector {
+    /// The clock of the executor that this connector runs on.
+    type Clock: Clock;
+
+    /// Connects, or says why it cannot: usually [`Cause::UnknownHost`] or [`Cause::Unreachable`].
+    async fn connect(&mut self, address: Address<'_>) -> Result<impl Connection, Cause>;
+
+    /// Cleans up after each `connect`, once its future or its connection has been dropped.
+    /// The link reconnects only after this returns.
+    async fn disconnect(&mut self) {}
+}
+
+/// A byte stream that can be read and written at the same time.
+///
+/// A read or a write is cancelled only to close the connection, so neither needs to be
+/// cancel-safe. A pair of a reader and a writer is one; see also [`Unsplit`](crate::Unsplit).
+pub trait Connection {
+    /// The two halves.
+    fn split(&mut self) -> (impl Read, impl Write);
+}
+
+impl<R: Read, W: Write> Connection for (R, W) {
+    fn split(&mut self) -> (impl Read, impl Write) {
+        (&mut self.0, &mut self.1)
+    }
+}
+
+/// One [`Connector`] for a client with one link, or an array of them for several.
+pub trait Connectors<const LINKS: usize> {
+    /// The kind of connector.
+    type Connector: Connector;
+
+    /// One for each link.
+    fn into_array(self) -> [Self::Connector; LINKS];
+}
+
+impl<C: Connector> Connectors<1> for C {
+    type Connector = C;
+
+    fn into_array(self) -> [C; 1] {
+        [self]
+    }
+}
+
+impl<C: Connector, const LINKS: usize> Connectors<LINKS> for [C; LINKS] {
+    type Connector = C;
+
+    fn into_array(self) -> Self {
+        self
+    }
+}

@@ -1,0 +1,101 @@
+//! TCP and time from tokio, for programs and tests on a computer.
+
+use core::{pin::Pin, task::Context, time::Duration};
+use std::{boxed::Box, io, sync::LazyLock};
+
+use embedded_io_async::{ErrorType, Read, Write};
+use resplet_core::{Cause, Instant, config::Address};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::{self, TcpStream},
+    time::{self, Sleep},
+};
+
+use crate::{Clock, Connection, Connector, Resources};
+
+/// Capacities that suit a computer, with a second link for subscriptions under RESP2.
+pub type HostResources<'a> = Resources<'a, 1024, { 32 * 1024 }, { 64 * 1024 }, 2>;
+
+/// Connects one link with tokio's TCP. The runner must run on a tokio runtime.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HostConnector;
+
+impl Connector for HostConnector {
+    type Clock = HostClock;
+
+    async fn connect(&mut self, address: Address<'_>) -> Result<impl Connection, Cause> {
+        let found = net::lookup_host((address.host, address.port)).await;
+        for address in found.or(Err(Cause::UnknownHost))? {
+            if let Ok(stream) = TcpStream::connect(address).await {
+                stream.set_nodelay(true).or(Err(Cause::Io))?;
+                return Ok(stream);
+            }
+        }
+        Err(Cause::Unreachable)
+    }
+}
+
+impl Connection for TcpStream {
+    fn split(&mut self) -> (impl Read, impl Write) {
+        let (reader, writer) = TcpStream::split(self);
+        (Half(reader), Half(writer))
+    }
+}
+
+struct Half<T>(T);
+
+impl<T> ErrorType for Half<T> {
+    type Error = io::Error;
+}
+
+impl<T: AsyncRead + Unpin> Read for Half<T> {
+    async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).await
+    }
+}
+
+impl<T: AsyncWrite + Unpin> Write for Half<T> {
+    async fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).await
+    }
+
+    async fn flush(&mut self) -> io::Result<()> {
+        self.0.flush().await
+    }
+}
+
+/// Tokio's clock, which tests can pause.
+#[derive(Debug, Default)]
+pub struct HostClock(Option<Pin<Box<Sleep>>>);
+
+/// Real time, because a paused clock belongs to one runtime and may be ahead of the others. It is
+/// set a day back so that no paused clock is behind it.
+static ORIGIN: LazyLock<time::Instant> = LazyLock::new(|| {
+    let now = std::time::Instant::now();
+    now.checked_sub(Duration::from_secs(86_400))
+        .unwrap_or(now)
+        .into()
+});
+
+impl Clock for HostClock {
+    #[inline]
+    fn now() -> Instant {
+        let elapsed = ORIGIN.elapsed();
+        Instant::from_micros(elapsed.as_secs() * 1_000_000 + u64::from(elapsed.subsec_micros()))
+    }
+
+    fn wake_at(&mut self, time: Instant, cx: &mut Context<'_>) {
+        let Some(deadline) = ORIGIN.checked_add(Duration::from_micros(time.as_micros())) else {
+            return;
+        };
+        let sleep = self
+            .0
+            .get_or_insert_with(|| Box::pin(time::sleep_until(deadline)));
+        if sleep.deadline() != deadline {
+            sleep.as_mut().reset(deadline);
+        }
+        if sleep.as_mut().poll(cx).is_ready() {
+            cx.waker().wake_by_ref();
+        }
+    }
+}
