@@ -1,0 +1,44 @@
+//! Counts the instructions of one GET, SET and PUBLISH, with the runner in a task of its own.
+
+#![no_std]
+#![no_main]
+
+use embassy_executor::Spawner;
+use harness::canned::{GET, PUBLISH, SET, Wire};
+use ours::{CONFIG, RESOURCES, get, publish, set};
+use resplet_embassy::{
+    Address, Cause, Connection, Connector, EmbassyClock, LinkState, Resources, Runner,
+};
+use static_cell::StaticCell;
+
+static WIRE: StaticCell<Wire> = StaticCell::new();
+
+struct Canned(&'static Wire);
+
+impl Connector for Canned {
+    type Clock = EmbassyClock;
+
+    async fn connect(&mut self, _: Address<'_>) -> Result<impl Connection, Cause> {
+        Ok((self.0, self.0))
+    }
+}
+
+#[embassy_executor::main(executor = "harness::Executor", entry = "harness::entry")]
+async fn main(spawner: Spawner) {
+    let wire = &*WIRE.init(Wire::default());
+    let resources = RESOURCES.init(Resources::new());
+    let (redis, runner) = resplet_embassy::new(Canned(wire), CONFIG, resources, 0);
+    spawner.spawn(run(runner).unwrap_or_else(|_| harness::finish(false)));
+    while !matches!(redis.status().state, LinkState::Ready(_)) {
+        embassy_futures::yield_now().await;
+    }
+    wire.count(&GET, async || get(redis).await).await;
+    wire.count(&SET, async || set(redis).await).await;
+    wire.count(&PUBLISH, async || publish(redis).await).await;
+    harness::finish(true);
+}
+
+#[embassy_executor::task]
+async fn run(mut runner: Runner<'static, Canned>) {
+    runner.run().await;
+}
