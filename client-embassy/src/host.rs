@@ -1,5 +1,10 @@
 //! TCP and time from tokio, for programs and tests on a computer.
 
+#![expect(
+    refining_impl_trait,
+    reason = "concrete types let the runner be `Send`"
+)]
+
 use core::{pin::Pin, task::Context, time::Duration};
 use std::{boxed::Box, io, sync::LazyLock};
 
@@ -7,7 +12,10 @@ use embedded_io_async::{ErrorType, Read, Write};
 use resplet_core::{Cause, Instant, config::Address};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    net::{self, TcpStream},
+    net::{
+        self, TcpStream,
+        tcp::{ReadHalf, WriteHalf},
+    },
     time::{self, Sleep},
 };
 
@@ -23,7 +31,7 @@ pub struct HostConnector;
 impl Connector for HostConnector {
     type Clock = HostClock;
 
-    async fn connect(&mut self, address: Address<'_>) -> Result<impl Connection, Cause> {
+    async fn connect(&mut self, address: Address<'_>) -> Result<TcpStream, Cause> {
         let found = net::lookup_host((address.host, address.port)).await;
         for address in found.or(Err(Cause::UnknownHost))? {
             if let Ok(stream) = TcpStream::connect(address).await {
@@ -36,13 +44,14 @@ impl Connector for HostConnector {
 }
 
 impl Connection for TcpStream {
-    fn split(&mut self) -> (impl Read, impl Write) {
+    fn split(&mut self) -> (Half<ReadHalf<'_>>, Half<WriteHalf<'_>>) {
         let (reader, writer) = TcpStream::split(self);
         (Half(reader), Half(writer))
     }
 }
 
-struct Half<T>(T);
+/// One half of a tokio stream.
+pub struct Half<T>(T);
 
 impl<T> ErrorType for Half<T> {
     type Error = io::Error;
