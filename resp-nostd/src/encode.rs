@@ -142,13 +142,15 @@ fn digit_count(value: u64) -> usize {
     }
 }
 
-/// Copies between slices of one length. For a typical key, calling `memcpy` costs more than the copy.
+/// Copies between slices of one length. For a typical key, a call costs more than the copy.
 #[inline(always)]
 fn copy(to: &mut [u8], from: &[u8]) {
     match from.len() {
-        4..8 if FAST_PATHS => copy_ends::<4>(to, from),
-        8..16 if FAST_PATHS => copy_ends::<8>(to, from),
-        16..=32 if FAST_PATHS => copy_ends::<16>(to, from),
+        // A size-optimised `copy_from_slice` keeps its length check, and with it the panic code.
+        _ if !FAST_PATHS => to.iter_mut().zip(from).for_each(|(to, from)| *to = *from),
+        4..8 => copy_ends::<4>(to, from),
+        8..16 => copy_ends::<8>(to, from),
+        16..=32 => copy_ends::<16>(to, from),
         _ => to.copy_from_slice(from),
     }
 }

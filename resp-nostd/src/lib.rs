@@ -2,6 +2,7 @@
 #![no_std]
 
 mod arguments;
+mod crc;
 mod encode;
 mod error;
 mod grammar;

@@ -15,6 +15,7 @@ const NO_ATTRIBUTE: u32 = u32::MAX;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Nesting {
+    /// How many values must still come before the frame is complete.
     owed: u32,
     /// What is owed once the outermost open attribute has ended.
     attribute_floor: u32,
@@ -85,6 +86,7 @@ impl Nesting {
             }
             depth -= 1;
         } else if between_entries {
+            // A new entry begins: one value, or two in a map.
             owed += 1 + (innermost & 1);
         }
 
@@ -108,6 +110,7 @@ impl Nesting {
             depth += 1;
         }
 
+        // An attribute is forgotten one token late, so that its last token still counts as inside.
         if !in_attribute {
             self.attribute_floor = if ty == Type::Attribute {
                 floor

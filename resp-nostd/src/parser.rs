@@ -15,6 +15,8 @@ pub struct Parser {
     next: Next,
     /// The type of the string that is being read.
     string: Type,
+    /// Whether nothing is under way that only the grammar can follow, so the shortcut may be taken.
+    plain: bool,
     /// How many bytes of a counted string or chunk have not been handed out.
     remaining: usize,
     /// How many bytes of a line are known to hold no CR or LF, and have not been handed out.
@@ -47,6 +49,7 @@ impl Parser {
         Self {
             next: Next::Value,
             string: Type::Bulk,
+            plain: true,
             remaining: 0,
             scanned: 0,
             nesting: Nesting::new(),
@@ -100,6 +103,7 @@ impl Parser {
         self.nesting.in_attribute()
     }
 
+    /// The part that is inlined into the caller: the shortcut, where there is one.
     #[inline(always)]
     fn pull<'a>(
         &mut self,
@@ -109,21 +113,36 @@ impl Parser {
         if !FAST_PATHS {
             return self.pull_any(input, pieces);
         }
-        if self.next == Next::Value
-            && self.scanned == 0
-            && self.nesting.is_plain()
-            && let Some((token, rest)) = shortcut::token(input, &mut self.nesting)
-        {
-            self.advance(input, rest);
-            return Ok(Some(token));
+        if self.plain {
+            if let Some((len, body)) = shortcut::bulk_header(input) {
+                if let Some((bytes, rest)) = shortcut::string(body, len)
+                    && self.nesting.count_plain(0).is_ok()
+                {
+                    self.advance(input, rest);
+                    return Ok(Some(Token::Bulk(bytes)));
+                }
+                if !pieces && body.len() <= len {
+                    return Ok(None);
+                }
+            } else if let Some((token, elements, rest)) = shortcut::other(input)
+                && self.nesting.count_plain(elements).is_ok()
+            {
+                self.advance(input, rest);
+                return Ok(Some(token));
+            }
+        }
+        if input.is_empty() {
+            return Ok(None);
         }
         // Lending a copy lets the caller's `input` stay in registers.
         let mut rest = *input;
         let result = self.pull_any(&mut rest, pieces);
         *input = rest;
+        self.plain = self.next == Next::Value && self.scanned == 0 && self.nesting.is_plain();
         result
     }
 
+    /// Reads any token in any state. In firmware this is the whole parser, for both methods.
     #[inline(never)]
     fn pull_any<'a>(
         &mut self,
@@ -187,6 +206,7 @@ impl Parser {
             (bytes, next) = self.body(input, pieces || !first)?;
         }
         if first {
+            // Every kind of string is one value, counted when it begins.
             self.nesting.count(Type::Bulk, false, 0)?;
         }
         self.next = next;

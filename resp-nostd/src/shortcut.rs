@@ -1,8 +1,7 @@
 //! The commonest tokens, read without the grammar when they are whole and well formed.
 //!
-//! This only ever accepts. Whatever it is unsure of, every error included, is left to the grammar.
+//! Whatever is in doubt here, every error included, is left to the grammar.
 
-use crate::nesting::Nesting;
 use crate::{Token, grammar};
 
 /// So many digits cannot overflow an `i64`.
@@ -10,45 +9,59 @@ const INTEGER_DIGITS: usize = 18;
 /// So many digits cannot pass [`MAX_LEN`](crate::MAX_LEN), even when they count pairs.
 const LENGTH_DIGITS: usize = 9;
 
-/// Returns a token and what follows it, and counts it in `nesting`, which must be plain.
+/// The length in a bulk string's header, and what follows the header.
 #[inline(always)]
-pub(crate) fn token<'a>(input: &'a [u8], nesting: &mut Nesting) -> Option<(Token<'a>, &'a [u8])> {
-    let (&first, input) = input.split_first()?;
-    let (token, rest) = if first == b'$' {
-        let (len, rest) = number(input, LENGTH_DIGITS)?;
-        let (bytes, rest) = string(rest, len as usize)?;
-        (Token::Bulk(bytes), rest)
-    } else {
-        match (first, input) {
-            (b'+', _) => {
-                let (bytes, rest) = string(input, grammar::line_len(input, 0))?;
-                (Token::Simple(bytes), rest)
-            }
-            (b':', _) => {
-                let (value, rest) = number(input, INTEGER_DIGITS)?;
-                (Token::Integer(value as i64), rest)
-            }
-            (b'_', [b'\r', b'\n', rest @ ..]) => (Token::Null, rest),
-            (b'*', _) => {
-                let (len, rest) = number(input, LENGTH_DIGITS)?;
-                nesting.count_plain(len as u32).ok()?;
-                return Some((Token::Array(Some(len as u32)), rest));
-            }
-            (b'%', _) => {
-                let (pairs, rest) = number(input, LENGTH_DIGITS)?;
-                nesting.count_plain(2 * pairs as u32).ok()?;
-                return Some((Token::Map(Some(pairs as u32)), rest));
-            }
-            _ => return None,
-        }
+pub(crate) fn bulk_header(input: &[u8]) -> Option<(usize, &[u8])> {
+    // No bulk string is shorter than this window, and it holds a header of up to three digits.
+    let window @ [b'$', first, second, third, ..]: &[u8; 6] = input.first_chunk()? else {
+        return None;
     };
-    nesting.count_plain(0).ok()?;
-    Some((token, rest))
+    let ends_at = |at: usize| after_crlf(&window[at..]).is_some();
+    let first = digit(*first)?;
+    let (len, rest) = if ends_at(2) {
+        (first, input.get(4..)?)
+    } else if first != 0 && ends_at(3) {
+        (first * 10 + digit(*second)?, input.get(5..)?)
+    } else if first != 0 && ends_at(4) {
+        (
+            first * 100 + digit(*second)? * 10 + digit(*third)?,
+            input.get(6..)?,
+        )
+    } else {
+        number(input.get(1..)?, LENGTH_DIGITS)?
+    };
+    Some((len as usize, rest))
+}
+
+/// Another common token, how many elements it announces, and what follows it.
+#[inline(always)]
+pub(crate) fn other(input: &[u8]) -> Option<(Token<'_>, u32, &[u8])> {
+    let (&type_byte, input) = input.split_first()?;
+    match type_byte {
+        b'+' => {
+            let (bytes, rest) = string(input, grammar::line_len(input, 0))?;
+            Some((Token::Simple(bytes), 0, rest))
+        }
+        b':' => {
+            let (value, rest) = number(input, INTEGER_DIGITS)?;
+            Some((Token::Integer(value as i64), 0, rest))
+        }
+        b'*' => {
+            let (len, rest) = number(input, LENGTH_DIGITS)?;
+            Some((Token::Array(Some(len as u32)), len as u32, rest))
+        }
+        b'%' => {
+            let (pairs, rest) = number(input, LENGTH_DIGITS)?;
+            Some((Token::Map(Some(pairs as u32)), 2 * pairs as u32, rest))
+        }
+        b'_' => Some((Token::Null, 0, after_crlf(input)?)),
+        _ => None,
+    }
 }
 
 /// `len` bytes, then CR LF.
 #[inline(always)]
-fn string(input: &[u8], len: usize) -> Option<(&[u8], &[u8])> {
+pub(crate) fn string(input: &[u8], len: usize) -> Option<(&[u8], &[u8])> {
     let (bytes, rest) = input.split_at_checked(len)?;
     Some((bytes, after_crlf(rest)?))
 }
@@ -56,16 +69,14 @@ fn string(input: &[u8], len: usize) -> Option<(&[u8], &[u8])> {
 /// At most `max_digits` digits with no sign or leading zero, then CR LF.
 #[inline(always)]
 fn number(input: &[u8], max_digits: usize) -> Option<(u64, &[u8])> {
-    let (&first, mut input) = input.split_first()?;
-    let mut value = digit(first)?;
-    for _ in 0..max_digits {
-        if let Some(rest) = after_crlf(input) {
-            return Some((value, rest));
-        }
-        let (&next, rest) = input.split_first().filter(|_| first != b'0')?;
-        (value, input) = (value * 10 + digit(next)?, rest);
+    let first = digit(*input.first()?)?;
+    let (mut value, mut len) = (first, 1);
+    // Checking the count afterwards keeps the loop tight, and keeps it from being unrolled.
+    while let Some(next) = digit(*input.get(len)?) {
+        (value, len) = (value.wrapping_mul(10).wrapping_add(next), len + 1);
     }
-    None
+    let (_, rest) = string(input, len)?;
+    (len <= max_digits && (first != 0 || len == 1)).then_some((value, rest))
 }
 
 #[inline(always)]

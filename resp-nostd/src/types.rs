@@ -25,7 +25,7 @@ pub(crate) enum Type {
 }
 
 impl Type {
-    /// The commonest come first. A list is a third of the size of a table indexed by the byte.
+    /// The commonest come first. A list takes less flash than a table indexed by the byte.
     const BY_BYTE: [(u8, Self); 17] = [
         (b'$', Self::Bulk),
         (b'+', Self::Simple),

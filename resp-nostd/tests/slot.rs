@@ -56,7 +56,7 @@ fn random_keys_match_the_reference() {
         rng.fill(&mut key);
         for _ in 0..rng.u8(..6) {
             let at = rng.usize(..key.len());
-            // `z` and `|` differ from the braces in the lowest bit, which a search by words can miss.
+            // `z` and `|` differ from the braces in the lowest bit, which a sloppy search would miss.
             key[at] = *rng.choice(b"{}{}z|").unwrap();
         }
         let tag = reference_tag(&key);

@@ -1,7 +1,7 @@
-//! The Rust peers. Each builds a tree, with one allocation an aggregate, which is walked and dropped.
-//! redis-rs also copies each string; the others borrow it.
+//! The Rust peers. Each builds a tree, with one allocation an aggregate, which is walked and
+//! dropped. redis-rs also copies each string; the others borrow it.
 //!
-//! Where a peer comes near the front, its walk is inlined as ours is: only an aggregate costs a call.
+//! For the peers that come near the front, the walk is inlined as ours is.
 
 use std::io::Read;
 
