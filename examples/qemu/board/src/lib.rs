@@ -18,10 +18,6 @@ pub use clock::Stopwatch;
 pub use cortex_m_rt::entry;
 use ethernet::Ethernet;
 pub use executor::Executor;
-pub use semihosting::process::exit;
-
-/// Where `run.sh` puts the host's server.
-pub const SERVER_URL: &str = "redis://10.0.2.100:6379";
 
 /// DHCP, DNS and four TCP connections.
 const SOCKETS: usize = 6;
