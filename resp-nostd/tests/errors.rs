@@ -69,7 +69,10 @@ fn malformed_numbers() {
 
 #[test]
 fn a_header_cannot_go_on_for_ever() {
-    assert_refused(InvalidNumber, &["^:00", "^:-01", "^$01 a ", "^*00 "]);
+    assert_refused(
+        InvalidNumber,
+        &["^:00", "^:-01", "^$01 a ", "^$001 a ", "^$0001 a ", "^*00 "],
+    );
     assert_refused(
         Overflow,
         &["^:111111111111111111111", "^$999999999999999999999"],

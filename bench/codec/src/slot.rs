@@ -41,6 +41,7 @@ pub fn run() {
 }
 
 /// crc16 knows nothing of tags, so it gets ours to find them.
+#[inline(never)]
 fn crc16_slot(key: &[u8]) -> u16 {
     let hashed = resp_nostd::hash_tag(key).unwrap_or(key);
     crc16::State::<crc16::XMODEM>::calculate(hashed) % resp_nostd::SLOT_COUNT

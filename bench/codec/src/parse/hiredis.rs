@@ -66,17 +66,13 @@ impl Reader {
     /// Parses `bytes`, and returns the sum of the values that they complete.
     pub fn feed(&mut self, bytes: &[u8]) -> usize {
         // SAFETY: the reader is live, and hiredis copies `bytes` before it returns.
-        assert_eq!(
-            unsafe { redisReaderFeed(self.0.as_ptr(), bytes.as_ptr(), bytes.len()) },
-            0
-        );
+        let status = unsafe { redisReaderFeed(self.0.as_ptr(), bytes.as_ptr(), bytes.len()) };
+        assert_eq!(status, 0);
         loop {
             let mut reply = ptr::null_mut();
             // SAFETY: the reader is live, and `reply` may be written.
-            assert_eq!(
-                unsafe { redisReaderGetReply(self.0.as_ptr(), &mut reply) },
-                0
-            );
+            let status = unsafe { redisReaderGetReply(self.0.as_ptr(), &mut reply) };
+            assert_eq!(status, 0);
             if reply.is_null() {
                 return SUM.take();
             }
