@@ -42,6 +42,8 @@ pub(crate) struct Input<'a> {
     buffer: &'a mut [u8],
     start: usize,
     end: usize,
+    /// The rest is less than a token. Offering it again would wake its caller for nothing.
+    needs_more: bool,
 }
 
 /// The way from the core to the tasks that wait on it.
@@ -94,12 +96,15 @@ impl<'a, M: RawMutex> Shared<'a, M> {
 impl State<'_> {
     /// Parses what has been received, up to the first reply that is for an absent caller.
     pub(crate) fn parse_input(&mut self, link: usize, visit: Option<&mut Visit<'_, '_>>) {
-        if let Some(Buffers { input, .. }) = self.buffers.get_mut(link) {
+        if let Some(Buffers { input, .. }) = self.buffers.get_mut(link)
+            && !input.needs_more
+        {
             let mut rest = input.buffer.get(input.start..input.end).unwrap_or_default();
             let capacity = self.input_capacity;
             self.session
                 .handle_input(link, &mut rest, capacity, &mut Visitor(visit));
             input.start = input.end - rest.len();
+            input.needs_more = !self.session.is_held(link);
         }
     }
 
@@ -130,6 +135,7 @@ impl<'a> Input<'a> {
             buffer,
             start: 0,
             end: 0,
+            needs_more: false,
         }
     }
 
@@ -145,6 +151,7 @@ impl<'a> Input<'a> {
 
     pub(crate) fn commit(&mut self, len: usize) {
         self.end += len;
+        self.needs_more = false;
     }
 
     pub(crate) fn clear(&mut self) {

@@ -1,0 +1,4 @@
+//! The embassy client, through its host connector, against real servers.
+
+mod harness;
+mod values;
