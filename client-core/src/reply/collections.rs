@@ -11,6 +11,20 @@ struct Header {
     is_map: bool,
 }
 
+impl Header {
+    /// RESP2 sends a map as a list of alternating keys and values, which its `first` item shows.
+    fn of_pairs(self, first: Item<'_>) -> Result<Self, DecodeError> {
+        match self.len {
+            _ if self.is_map || matches!(first, Item::List(_)) => Ok(self),
+            Some(len) if len % 2 == 1 => Err(DecodeError::OtherKind),
+            len => Ok(Self {
+                len: len.map(|len| len / 2),
+                is_map: true,
+            }),
+        }
+    }
+}
+
 /// A collection `C` of elements `T`, as far as it has come.
 pub struct Collecting<C, T: FromReply> {
     header: Option<Header>,
@@ -48,7 +62,11 @@ impl<C: Default, T: FromReply> Collecting<C, T> {
             }
             (None, _) => return Err(DecodeError::OtherKind),
             (Some(_), Item::End) if self.element.is_none() => true,
-            (Some(header), _) => {
+            (Some(mut header), _) => {
+                if T::IS_PAIR && self.size == 0 && self.element.is_none() {
+                    header = header.of_pairs(item)?;
+                    self.header = Some(header);
+                }
                 let starts_pair = header.is_map && self.element.is_none();
                 let state = self.element.get_or_insert_default();
                 if starts_pair {
@@ -137,6 +155,8 @@ pub enum Pairing<A: FromReply, B: FromReply> {
 
 impl<A: FromReply, B: FromReply> FromReply for (A, B) {
     type State = Pairing<A, B>;
+
+    const IS_PAIR: bool = true;
 
     fn feed(state: &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
         match state {

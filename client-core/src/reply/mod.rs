@@ -36,6 +36,9 @@ pub trait FromReply: Sized {
     /// What has been decoded so far.
     type State: Default;
 
+    /// Whether this is a pair, of which a list can also be read from alternating values.
+    const IS_PAIR: bool = false;
+
     /// Takes the next item, and gives the value if that item was its last.
     ///
     /// This runs under the client's lock: it must be quick, and must not use the client.
