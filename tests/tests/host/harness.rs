@@ -84,10 +84,9 @@ pub fn code<T>(result: Result<T, Error>) -> String {
     }
 }
 
-/// How many connections the server has, besides the one that asks.
-pub fn connections(server: &Server) -> usize {
-    let list: String = server.command(&["CLIENT", "LIST"]);
-    // Connections that have asked before may not have been cleaned up yet.
-    let ours = |line: &&str| !line.contains("lib-name=redis-rs");
-    list.lines().filter(ours).count()
+/// Waits until `done` holds. [`on_each_target`] bounds the wait.
+pub async fn until(mut done: impl FnMut() -> bool) {
+    while !done() {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
 }

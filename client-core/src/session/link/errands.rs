@@ -313,5 +313,8 @@ impl Link {
 
 /// Whether this answer to `HELLO` is about the command rather than about the login or the server.
 fn means_no_resp3(error: &[u8]) -> bool {
-    error.starts_with(b"NOPROTO") || (error.starts_with(b"ERR") && !error.starts_with(b"ERR max"))
+    error.starts_with(b"NOPROTO")
+        || (error.starts_with(b"ERR") && !error.starts_with(b"ERR max"))
+        // Before the login, Valkey says this of unknown commands. `HELLO` itself has other words.
+        || error.starts_with(b"NOAUTH Authentication")
 }
