@@ -63,11 +63,14 @@ enum Stage {
 }
 
 impl Membership {
+    /// Every subscription that awaits its first confirmation is overdue by then, and no other.
+    pub(super) const LAST_DEADLINE: Instant = Instant::from_micros(u64::MAX - 1);
+
     pub(super) fn new(deadline: Instant) -> Self {
         Self {
             stage: Stage::Out,
             wanted: true,
-            deadline,
+            deadline: deadline.min(Self::LAST_DEADLINE),
         }
     }
 

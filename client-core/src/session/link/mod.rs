@@ -11,7 +11,7 @@ use resp_nostd::Parser;
 
 use self::{errands::Errands, input::Frame};
 use super::{
-    CallId, FrontEnd, Turn,
+    CallId, FrontEnd, Membership, Turn,
     context::Context,
     ring::{Index, Place, Queue},
 };
@@ -347,6 +347,11 @@ impl Link {
                 // Waiting longer would not make a wrong password right.
                 if cause == Cause::Refused {
                     self.fail_queued(cx, cause);
+                    if self.id() == cx.subscriber_link
+                        && let Some(subscriptions) = cx.front_end.subscriptions()
+                    {
+                        subscriptions.handle_timeout(Membership::LAST_DEADLINE, cause, &cx.refusal);
+                    }
                 }
             }
             _ => {
