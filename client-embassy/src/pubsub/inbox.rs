@@ -36,7 +36,8 @@ pub(crate) struct Inbox<B: ?Sized = [u8]> {
 /// [`Inboxes`] without their capacities.
 pub(crate) trait InboxSet: Subscriptions + Send {
     fn inbox(&mut self, id: usize) -> Option<&mut Inbox>;
-    fn vacant(&mut self) -> Option<(usize, &mut Inbox)>;
+    /// Takes an inbox that has no owner. Its last subscription may still be leaving.
+    fn claim(&mut self) -> Option<usize>;
 }
 
 impl<const COUNT: usize, const BYTES: usize> Inboxes<COUNT, BYTES> {
@@ -78,7 +79,6 @@ impl Inbox {
         let room = self.bytes.len().min(longest_name);
         self.name_len = args::render(channel, self.bytes.get_mut(..room).unwrap_or_default())?;
         self.membership = Some(membership);
-        self.owned = true;
         self.confirmed = false;
         self.failure = None;
         self.backlog = Backlog::EMPTY;
@@ -92,6 +92,13 @@ impl Inbox {
 
     pub(super) fn membership(&mut self) -> Option<&mut Membership> {
         self.membership.as_mut()
+    }
+
+    pub(super) fn poll_left(&mut self) -> Poll<Result<(), Error>> {
+        match self.membership {
+            Some(_) => Poll::Pending,
+            None => Poll::Ready(Ok(())),
+        }
     }
 
     pub(super) fn poll_confirmed(&mut self) -> Poll<Result<(), Error>> {
@@ -207,8 +214,12 @@ impl<const COUNT: usize, const BYTES: usize> InboxSet for PubSub<Bank<COUNT, BYT
         self.subscribers.inbox(id)
     }
 
-    fn vacant(&mut self) -> Option<(usize, &mut Inbox)> {
-        let mut inboxes = self.subscribers.iter_mut().enumerate();
-        inboxes.find(|(_, inbox)| !inbox.owned && inbox.membership.is_none())
+    fn claim(&mut self) -> Option<usize> {
+        let inboxes = self.subscribers.iter_mut().enumerate();
+        let (id, inbox) = inboxes
+            .filter(|(_, inbox)| !inbox.owned)
+            .min_by_key(|(_, inbox)| inbox.membership.is_some())?;
+        inbox.owned = true;
+        Some(id)
     }
 }

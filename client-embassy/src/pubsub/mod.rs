@@ -24,6 +24,8 @@ use crate::{
 /// The most that RESP puts around a channel's name, which must fit the receive buffer whole.
 const NAME_FRAMING: usize = 16;
 
+const NO_FREE_INBOX: Error = Error::NotSent(Cause::NoFreeInbox);
+
 /// What a [`Subscription`] gives next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event<T> {
@@ -50,25 +52,17 @@ impl<'a, M: RawMutex> Subscribe for Handle<'a, M> {
 
     async fn subscribe(self, channel: impl ToArg) -> Result<Self::Subscription, Error> {
         let shared = self.0;
-        let id = shared.with(|state| {
-            state.session.handle_time((shared.now)());
-            open(state, &channel)
-        })?;
+        let id = shared.with(claim).ok_or(NO_FREE_INBOX)?;
         let subscription = Subscription { shared, id };
+        subscription.wait(Inbox::poll_left).await?;
+        shared.with(|state| subscription.open(state, &channel))?;
         subscription.wait(Inbox::poll_confirmed).await?;
         Ok(subscription)
     }
 }
 
-fn open(state: &mut State<'_>, channel: &dyn ToArg) -> Result<usize, Error> {
-    let membership = state.session.prepare_subscription()?;
-    let inboxes = state.session.front_end().inboxes.as_deref_mut();
-    let (id, inbox) = inboxes
-        .and_then(InboxSet::vacant)
-        .ok_or(Error::NotSent(Cause::NoFreeInbox))?;
-    inbox.open(channel, state.input_capacity - NAME_FRAMING, membership)?;
-    state.session.handle_subscriber(id);
-    Ok(id)
+fn claim(state: &mut State<'_>) -> Option<usize> {
+    state.session.front_end().inboxes.as_deref_mut()?.claim()
 }
 
 impl<M: RawMutex> Subscription<'_, M> {
@@ -83,11 +77,17 @@ impl<M: RawMutex> Subscription<'_, M> {
     /// Ends the subscription, and waits until the server has confirmed that or the link has closed.
     pub async fn unsubscribe(self) {
         self.shared.with(|state| self.leave(state));
-        let left = |inbox: &mut Inbox| match inbox.membership() {
-            Some(_) => Poll::Pending,
-            None => Poll::Ready(Ok(())),
-        };
-        let _ = self.wait(left).await;
+        let _ = self.wait(Inbox::poll_left).await;
+    }
+
+    fn open(&self, state: &mut State<'_>, channel: &dyn ToArg) -> Result<(), Error> {
+        state.session.handle_time((self.shared.now)());
+        let membership = state.session.prepare_subscription()?;
+        let longest_name = state.input_capacity - NAME_FRAMING;
+        let inbox = self.inbox(state).ok_or(NO_FREE_INBOX)?;
+        inbox.open(channel, longest_name, membership)?;
+        state.session.handle_subscriber(self.id);
+        Ok(())
     }
 
     fn wait<T>(
@@ -96,9 +96,7 @@ impl<M: RawMutex> Subscription<'_, M> {
     ) -> impl Future<Output = Result<T, Error>> {
         poll_fn(move |cx| {
             self.shared.with(|state| {
-                let inbox = self
-                    .inbox(state)
-                    .ok_or(Error::NotSent(Cause::NoFreeInbox))?;
+                let inbox = self.inbox(state).ok_or(NO_FREE_INBOX)?;
                 shared::register(&mut inbox.waker, cx.waker());
                 poll(inbox)
             })
