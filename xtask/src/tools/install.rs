@@ -85,6 +85,10 @@ pub fn conda(packages: &[&str]) -> Result<Option<PathBuf>> {
             "--channel",
             "conda-forge",
         ]);
+        if !io::stderr().is_terminal() {
+            // Progress bars only clutter a log.
+            create.arg("--quiet");
+        }
         create.arg("--prefix").arg(prefix).args(packages).run()
     })?;
     Ok(Some(prefix))
