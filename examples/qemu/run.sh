@@ -7,7 +7,8 @@
 set -eu
 firmware=$1
 shift
-relay="socat - TCP:127.0.0.1:${REDIS_PORT:-6379},,nodelay"
+# socat's standard error is the connection too, so it must not log there.
+relay="socat -lf /dev/null FD:0,,shut-down TCP:127.0.0.1:${REDIS_PORT:-6379},,nodelay"
 exec "${RESPLET_QEMU_ARM:-qemu-system-arm}" -machine mps2-an385 \
     -display none -monitor none -serial null -semihosting-config enable=on,target=native \
     -nic hubport,hubid=0,model=lan9118 \

@@ -1,26 +1,18 @@
-//! embedded-redis at its cheapest: no deadlines, no reconnects, static keys and values.
+//! embedded-redis at its cheapest: RESP2, no deadlines, no reconnects, static keys and values.
 
 #![no_std]
 
 use embedded_alloc::LlffHeap;
 use embedded_io_async::{ErrorKind, Read, Write};
 use embedded_nal_async::TcpConnect;
-use embedded_redis::network::{self, ConnectionHandler};
+use embedded_redis::network::{self, ConnectionHandler, Resp2};
 use embedded_time::fraction::Fraction;
 use harness::{CHANNEL, KEY, SERVER, VALUE};
 
-#[cfg(not(feature = "resp3"))]
-type Protocol = network::Resp2;
-#[cfg(feature = "resp3")]
-type Protocol = network::Resp3;
-
-pub struct Client<'a, T: Read + Write>(network::Client<'a, T, NoClock, Protocol>);
+pub struct Client<'a, T: Read + Write>(network::Client<'a, T, NoClock, Resp2>);
 
 pub async fn connect<N: TcpConnect>(network: &N) -> Client<'_, N::Connection<'_>> {
-    #[cfg(not(feature = "resp3"))]
     let handler = ConnectionHandler::resp2(SERVER.into());
-    #[cfg(feature = "resp3")]
-    let handler = ConnectionHandler::resp3(SERVER.into());
     let connected = handler.connect(network, None).await;
     Client(connected.unwrap_or_else(|_| harness::finish(false)))
 }
