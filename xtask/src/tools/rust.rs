@@ -80,12 +80,7 @@ impl Tools {
         };
         command.env("PATH", self.search_path(Some(folder.clone())));
         // rustup and `cargo run` set these to the user's own toolchain.
-        for variable in [
-            "CARGO",
-            "RUSTUP_HOME",
-            "RUSTUP_TOOLCHAIN",
-            "LD_LIBRARY_PATH",
-        ] {
+        for variable in ["CARGO", "RUSTUP_TOOLCHAIN", "LD_LIBRARY_PATH"] {
             command.env_remove(variable);
         }
         Ok(true)
