@@ -18,6 +18,8 @@ pub enum Error {
     InvalidArgument(InvalidArgument),
     /// The command ran, but its reply does not fit the type that was asked for.
     Decode(DecodeError),
+    /// A watched key changed, so the transaction ran none of its commands.
+    Conflict,
 }
 
 /// Why a link closed, or why a call could not use it.
@@ -48,13 +50,15 @@ pub enum Cause {
     Silent,
     /// The server sent malformed bytes, or a reply that it did not owe.
     Protocol,
-    /// A call was dropped with half of its command sent.
-    HalfSent,
+    /// A call was dropped half sent, or while it blocked or watched keys on the server.
+    Abandoned,
+    /// The server refused `MULTI`, so it may have run the transaction's commands one by one.
+    NoTransaction,
     /// The bridge closed the link having forwarded nothing that it did not answer.
     Drained,
     /// The link was no longer needed.
     Unused,
-    /// This server needs a link of its own for subscriptions, and the client has just one.
+    /// This needs a link of its own, and the client has none to spare.
     NoSpareLink,
     /// No inbox is free for another subscription.
     NoFreeInbox,
@@ -76,6 +80,8 @@ pub enum InvalidArgument {
     TooLong,
     /// An argument failed to write itself, or wrote itself differently each time.
     Unstable,
+    /// A stream's buffer is empty or, for a download, smaller than the receive buffer.
+    BufferTooSmall,
     /// A raw command would change the connection that all callers share.
     ChangesConnection,
     /// A raw command would block the connection that all callers share.
@@ -151,6 +157,7 @@ impl fmt::Display for Error {
             Self::Server(error) => f.write_str(error.message()),
             Self::InvalidArgument(error) => error.fmt(f),
             Self::Decode(error) => error.fmt(f),
+            Self::Conflict => f.write_str("a watched key changed, so the transaction did not run"),
         }
     }
 }
@@ -170,10 +177,11 @@ impl fmt::Display for Cause {
             Self::Io => "the connection failed",
             Self::Silent => "the server stopped answering",
             Self::Protocol => "the server broke the protocol",
-            Self::HalfSent => "another call was dropped with half of its command sent",
+            Self::Abandoned => "another call was dropped while it was using the connection",
+            Self::NoTransaction => "the server refused MULTI and may have run the commands singly",
             Self::Drained => "the bridge is shutting down",
             Self::Unused => "the link was no longer needed",
-            Self::NoSpareLink => "subscribing on this server needs a second link",
+            Self::NoSpareLink => "this needs a link of its own, and none is spare",
             Self::NoFreeInbox => "no inbox is free for another subscription",
             Self::Stopped => "the client is closed",
         })
@@ -188,6 +196,7 @@ impl fmt::Display for InvalidArgument {
             Self::NotANumber => "a number is NaN",
             Self::TooLong => "an argument is too long",
             Self::Unstable => "an argument failed to write itself, or changed while it was written",
+            Self::BufferTooSmall => "the stream's buffer is too small",
             Self::ChangesConnection => "this command would change the connection that calls share",
             Self::Blocks => "this command would block the connection that calls share",
         })

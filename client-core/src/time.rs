@@ -23,7 +23,7 @@ impl Instant {
     }
 
     pub(crate) fn after(self, span: Span) -> Self {
-        Self(self.0.saturating_add(span.0))
+        Self(self.0 + span.0)
     }
 
     pub(crate) fn since(self, earlier: Self) -> Span {
@@ -36,7 +36,8 @@ impl Instant {
 pub(crate) struct Span(pub(crate) u64);
 
 impl Span {
-    pub(crate) const FOREVER: Self = Self(u64::MAX);
+    /// Over 36,000 years, yet a few of them can be added to any clock without overflow.
+    pub(crate) const FOREVER: Self = Self(1 << 60);
 
     pub(crate) const fn from_millis(millis: u32) -> Self {
         Self(millis as u64 * 1_000)
@@ -52,7 +53,7 @@ impl Span {
 
     #[inline]
     pub(crate) const fn new(duration: Duration) -> Self {
-        if duration.as_secs() >= u64::MAX / 1_000_000 {
+        if duration.as_secs() >= Self::FOREVER.0 / 1_000_000 {
             return Self::FOREVER;
         }
         Self(duration.as_secs() * 1_000_000 + duration.subsec_micros() as u64)

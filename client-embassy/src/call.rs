@@ -11,9 +11,9 @@ use core::{
 use embassy_sync::blocking_mutex::raw::RawMutex;
 use pin_project_lite::pin_project;
 use resplet_core::{
-    Error,
+    Error, Instant, args,
     command::{Driver, Exchange},
-    session::{CallId, LinkStatus, Turn},
+    session::{CallId, Lease, LinkStatus, Terms, Turn, Watch},
 };
 
 use crate::{
@@ -59,7 +59,7 @@ pin_project! {
         fn drop(this: Pin<&mut Self>) {
             if matches!(this.stage, Stage::InWaitingRoom | Stage::InRing(_)) {
                 let this = this.project();
-                this.shared.with(|state| abandon(state, *this.stage, this.place));
+                this.shared.with(|state| state.abandon(*this.stage, this.place));
             }
         }
     }
@@ -77,82 +77,133 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
         }
     }
 
+    fn of(pending: &Self::Pending) -> Self {
+        Self(pending.shared)
+    }
+
     fn poll(
         pending: Pin<&mut Self::Pending>,
-        exchange: &mut Exchange<'_>,
+        terms: &Terms,
+        exchange: &mut dyn Exchange,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), Error>> {
         let this = pending.project();
         let (shared, stage, waker) = (*this.shared, this.stage, cx.waker());
-        let poll = shared.with(|state| {
-            let call = match *stage {
-                Stage::New => {
-                    let request = exchange.prepare(&mut state.session, (shared.now)())?;
-                    let Some(call) = state.session.submit(request) else {
-                        state.waiting_room.join(this.place, request, waker);
-                        *stage = Stage::InWaitingRoom;
-                        return Poll::Pending;
-                    };
-                    call
-                }
-                Stage::InWaitingRoom => ready!(state.waiting_room.poll(this.place, waker))
-                    .ok_or_else(|| state.session.overdue())?,
-                Stage::InRing(call) => call,
-                Stage::Over => return Poll::Pending,
+        shared.with(|state| {
+            let poll = match state.enter(stage, this.place, terms, shared.now, waker) {
+                Poll::Ready(Ok(call)) => state.take_turn(call, terms.link(), exchange, waker),
+                Poll::Ready(Err(error)) => Poll::Ready(Err(error)),
+                Poll::Pending => Poll::Pending,
             };
-            *stage = Stage::InRing(call);
-            take_turns(state, call, exchange, waker)
-        });
-        if poll.is_ready() {
-            *stage = Stage::Over;
-        }
-        poll
+            if poll.is_ready() {
+                *stage = Stage::Over;
+            }
+            poll
+        })
     }
 
     fn status(self) -> LinkStatus {
         self.0.with(|state| state.session.status(0))
     }
-}
 
-#[inline]
-fn take_turns(
-    state: &mut State<'_>,
-    call: CallId,
-    exchange: &mut Exchange<'_>,
-    waker: &Waker,
-) -> Poll<Result<(), Error>> {
-    match state.session.poll_call(call)? {
-        Turn::Wait => {}
-        Turn::Encode(link) => {
-            if let Some(buffers) = state.buffers.get_mut(link) {
-                state
-                    .session
-                    .handle_encode(link, exchange.args(), &mut buffers.outbox)?;
-            }
-        }
-        Turn::Read(link) => {
-            let mut visit = Visit {
-                call,
-                exchange,
-                outcome: None,
-            };
-            state.parse_input(link, Some(&mut visit));
-            if let Some(outcome) = visit.outcome {
-                return Poll::Ready(outcome);
-            }
-        }
+    fn input_capacity(self) -> usize {
+        self.0.with(|state| state.input_capacity)
     }
-    // A turn uses up the room or the input that there is, so the next one takes a wake-up.
-    state.session.front_end().register(call, waker);
-    Poll::Pending
+
+    fn check_out(self, shared_too: bool) -> Result<Lease, Error> {
+        self.0.with(|state| state.session.check_out(shared_too))
+    }
+
+    fn check_in(self, lease: Lease) {
+        self.0.with(|state| state.session.check_in(lease));
+    }
+
+    fn set_watching(self, lease: Lease, watching: bool) -> Watch {
+        self.0
+            .with(|state| state.session.set_watching(lease, watching))
+    }
 }
 
-fn abandon(state: &mut State<'_>, stage: Stage, place: Pin<&mut Place>) {
-    let call = match stage {
-        Stage::InRing(call) => Some(call),
-        _ => state.waiting_room.leave(place),
-    };
-    if let Some(call) = call {
-        state.session.release(call);
+impl State<'_> {
+    /// Ready once the call has its slot.
+    fn enter(
+        &mut self,
+        stage: &mut Stage,
+        place: Pin<&mut Place>,
+        terms: &Terms,
+        now: fn() -> Instant,
+        waker: &Waker,
+    ) -> Poll<Result<CallId, Error>> {
+        let call = match *stage {
+            Stage::New => {
+                self.session.handle_time(now());
+                let request = self.session.request(terms);
+                let Some(call) = self.session.submit(&request) else {
+                    self.waiting_room.join(place, request, waker);
+                    *stage = Stage::InWaitingRoom;
+                    return Poll::Pending;
+                };
+                call
+            }
+            Stage::InWaitingRoom => ready!(self.waiting_room.poll(place, waker))
+                .ok_or_else(|| self.session.overdue(terms.link()))?,
+            Stage::InRing(call) => call,
+            Stage::Over => return Poll::Pending,
+        };
+        *stage = Stage::InRing(call);
+        Poll::Ready(Ok(call))
+    }
+
+    fn take_turn(
+        &mut self,
+        call: CallId,
+        link: usize,
+        exchange: &mut dyn Exchange,
+        waker: &Waker,
+    ) -> Poll<Result<(), Error>> {
+        match self.session.poll_call(call)? {
+            Turn::Encode(mut index) => {
+                while let Some(buffers) = self.buffers.get_mut(link)
+                    && (self.session).handle_encode(
+                        link,
+                        exchange.command(index),
+                        &mut buffers.outbox,
+                    )?
+                {
+                    index += 1;
+                }
+            }
+            Turn::Read => {
+                let mut visit = Visit {
+                    call: Some((call, exchange)),
+                };
+                self.parse_input(link, &mut visit);
+                if visit.call.is_none() {
+                    return Poll::Ready(Ok(()));
+                }
+            }
+            // Encoding would refuse a bad argument too, but the link may stay down for long.
+            Turn::Queue => {
+                if let Err(invalid) = args::count(exchange.command(0)) {
+                    self.session.release(call);
+                    return Poll::Ready(Err(invalid.into()));
+                }
+            }
+            Turn::Wait => {}
+        }
+        // A turn uses up the room or the input that there is, so the next one takes a wake-up.
+        self.session.front_end().register(call, waker);
+        Poll::Pending
+    }
+
+    #[cold]
+    fn abandon(&mut self, stage: Stage, place: Pin<&mut Place>) {
+        let call = match stage {
+            Stage::InRing(call) => Some(call),
+            _ => self.waiting_room.leave(place),
+        };
+        if let Some(call) = call {
+            self.session.release(call);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Where the runner gets the time.
 
-use core::{pin::Pin, task::Context};
+use core::{mem, pin::Pin, task::Context};
 
 use resplet_core::Instant;
 
@@ -15,7 +15,9 @@ pub trait Clock: Default {
 
 /// The clock of `embassy-time`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct EmbassyClock;
+pub struct EmbassyClock {
+    requested: Instant,
+}
 
 impl Clock for EmbassyClock {
     #[inline]
@@ -25,9 +27,12 @@ impl Clock for EmbassyClock {
 
     #[inline]
     fn wake_at(&mut self, time: Instant, cx: &mut Context<'_>) {
-        if let Some(time) = embassy_time::Instant::try_from_micros(time.as_micros()) {
-            // The conversion rounds down, and waking early would spin until the time has come.
-            let time = time.saturating_add(embassy_time::Duration::from_ticks(1));
+        if let Some(due) = embassy_time::Instant::try_from_micros(time.as_micros()) {
+            // One tick more, as the conversion rounds down and waking early would spin. A repeated
+            // request adds another: the timer queue leaves the hardware alone for a later time.
+            let repeated = mem::replace(&mut self.requested, time) == time;
+            let ticks = embassy_time::Duration::from_ticks(1 + u64::from(repeated));
+            let time = due.saturating_add(ticks);
             // A new timer always schedules its wake-up, which outlives it.
             let _ = Pin::new(&mut embassy_time::Timer::at(time)).poll(cx);
         }

@@ -16,9 +16,9 @@ pub trait Connector {
     /// Connects, or says why it cannot: usually [`Cause::UnknownHost`] or [`Cause::Unreachable`].
     async fn connect(&mut self, address: Address<'_>) -> Result<impl Connection, Cause>;
 
-    /// Cleans up after each `connect`, once its future or its connection has been dropped.
-    /// The link reconnects only after this returns.
-    async fn disconnect(&mut self) {}
+    /// Cleans up after each `connect`, once its future or its connection has been dropped. What
+    /// must be awaited belongs at the start of the next `connect`, where it has a deadline.
+    fn disconnect(&mut self) {}
 }
 
 /// A byte stream that can be read and written at the same time.

@@ -29,7 +29,7 @@ use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
 pub use resplet_core::{
     Cause, Error, Instant, InvalidArgument, ServerError, UnixTime,
     args::{ArgWriter, ToArg, ToArgs},
-    command::Call,
+    command::{Call, Held, StreamError, Upload},
     config::{Address, Config, ConfigError, Protocol, RetryPolicy},
     reply::{Chunk, DecodeError, Expiry, FromReply, Item},
     session::{LinkState, LinkStatus},

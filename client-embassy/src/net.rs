@@ -1,19 +1,15 @@
 //! TCP over embassy-net.
 
-use core::net::Ipv4Addr;
+use core::mem;
 
 use embassy_net::{
     IpAddress, Stack,
     tcp::{self, TcpSocket, TcpWriter},
 };
-use embassy_time::{Duration, with_timeout};
 use embedded_io_async::{ErrorType, Read, Write};
 use resplet_core::{Cause, config::Address};
 
 use crate::{Connection, Connector, EmbassyClock};
-
-/// How long a reset may take to leave. It leaves at once unless the network is down.
-const RESET_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Connects one link over an embassy-net stack, and takes one of its sockets.
 ///
@@ -21,6 +17,7 @@ const RESET_TIMEOUT: Duration = Duration::from_millis(100);
 pub struct TcpConnector<'a> {
     stack: Stack<'a>,
     socket: TcpSocket<'a>,
+    owes_reset: bool,
 }
 
 impl<'a> TcpConnector<'a> {
@@ -29,22 +26,26 @@ impl<'a> TcpConnector<'a> {
         let mut socket = TcpSocket::new(stack, rx_buffer, tx_buffer);
         // The client does its own batching.
         socket.set_nagle_enabled(false);
-        Self { stack, socket }
+        Self {
+            stack,
+            socket,
+            owes_reset: false,
+        }
     }
 
-    async fn resolve(&self, host: &str) -> Option<IpAddress> {
-        if let Ok(address) = host.parse::<Ipv4Addr>() {
-            return Some(address.into());
-        }
+    async fn resolve(&self, address: Address<'_>) -> Option<IpAddress> {
         #[cfg(feature = "dns")]
-        if let Ok(found) = self
-            .stack
-            .dns_query(host, embassy_net::dns::DnsQueryType::A)
-            .await
-        {
-            return found.first().copied();
+        if address.ipv4.is_none() {
+            let query = embassy_net::dns::DnsQueryType::A;
+            return self
+                .stack
+                .dns_query(address.host, query)
+                .await
+                .ok()?
+                .first()
+                .copied();
         }
-        None
+        address.ipv4.map(IpAddress::from)
     }
 }
 
@@ -52,21 +53,23 @@ impl Connector for TcpConnector<'_> {
     type Clock = EmbassyClock;
 
     async fn connect(&mut self, address: Address<'_>) -> Result<impl Connection, Cause> {
-        if self.socket.state() != tcp::State::Closed {
-            // An earlier runner was dropped with this connection open.
-            self.disconnect().await;
+        // A dropped runner leaves its connection open.
+        self.disconnect();
+        if mem::take(&mut self.owes_reset) {
+            // Connecting would forget a reset that has not left. It gets this one attempt to leave.
+            let _ = self.socket.flush().await;
         }
         self.stack.wait_config_up().await;
-        let ip = self.resolve(address.host).await.ok_or(Cause::UnknownHost)?;
+        let ip = self.resolve(address).await.ok_or(Cause::UnknownHost)?;
         let connected = self.socket.connect((ip, address.port)).await;
         connected.or(Err(Cause::Unreachable))?;
+        self.owes_reset = true;
         Ok(Socket(&mut self.socket))
     }
 
-    async fn disconnect(&mut self) {
+    fn disconnect(&mut self) {
         // A reset frees the server's client at once, and leaves no socket in TIME-WAIT here.
         self.socket.abort();
-        let _ = with_timeout(RESET_TIMEOUT, self.socket.flush()).await;
     }
 }
 

@@ -10,7 +10,7 @@ use resplet_core::{
     session::{Link, MAX_SLOTS, MIN_INPUT_CAPACITY, Session, Slot},
 };
 
-use crate::shared::{Buffers, Callers, Input, Shared};
+use crate::shared::{Buffers, Callers, Shared};
 
 /// All the memory of one client.
 ///
@@ -68,7 +68,7 @@ impl<'a, const SLOTS: usize, const TX: usize, const RX: usize, const LINKS: usiz
     ) -> &'a Shared<'a, M> {
         for (buffers, (tx, rx)) in self.buffers.iter_mut().zip(&mut self.bytes) {
             buffers.outbox = Outbox::new(tx);
-            buffers.input = Input::new(rx);
+            buffers.input = rx;
         }
         let callers = Callers {
             wakers: &mut self.wakers,

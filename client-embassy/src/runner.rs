@@ -6,8 +6,9 @@
 use core::{
     convert::Infallible,
     future::{poll_fn, ready},
+    mem,
     pin::pin,
-    task::Poll,
+    task::{Poll, Waker},
 };
 
 use embassy_futures::select::{Either, select, select_array};
@@ -19,8 +20,8 @@ use resplet_core::{
 
 use crate::{
     Clock, Connection, Connector, Inboxes,
-    shared::{self, Shared},
-    transfer::transfer,
+    shared::{self, Shared, State},
+    transfer::{Transfer, until},
 };
 
 /// Connects, reconnects, moves bytes and enforces deadlines. Give it a task of its own.
@@ -125,21 +126,13 @@ impl<'a, C: Connector, const LINKS: usize, M: RawMutex> Runner<'a, C, LINKS, M> 
             let mut clock = C::Clock::default();
             poll_fn(|cx| {
                 let now = C::Clock::now();
-                shared.with(|state| {
+                shared.lock(|state| {
                     state.session.handle_time(now);
-                    // The alarm is read below, so no change to it needs to wake this task.
-                    state.runner_alarm = Instant::default();
-                    shared::register(&mut state.runner, cx.waker());
+                    // Whatever needed attention so far is about to get it.
+                    state.session.poll_attention();
                 });
                 let _ = links.as_mut().poll(cx);
-                let alarm = shared.with(|state| {
-                    if state.session.handle_timeout() {
-                        let next = state.waiting_room.expire(now);
-                        state.session.request_timeout(next);
-                    }
-                    state.runner_alarm = state.session.poll_timeout();
-                    state.runner_alarm
-                });
+                let alarm = shared.with(|state| state.end_poll(now, cx.waker()));
                 if alarm != Instant::NEVER {
                     clock.wake_at(alarm, cx);
                 }
@@ -174,36 +167,44 @@ impl<M: RawMutex> Route<'_, M> {
                     }
                     None => self.login,
                 };
-                self.shared.with(|state| {
-                    if let Some(buffers) = state.buffers.get_mut(link) {
-                        buffers.input.clear();
-                        buffers.outbox.clear();
-                    }
-                    state.session.handle_opened(link);
-                });
-                Ok(transfer(self.shared, link, &login, connection.split()).await)
+                self.shared.lock(|state| state.session.handle_opened(link));
+                let mut transfer = Transfer::new(self.shared, link);
+                Ok(transfer.run(&login, connection.split()).await)
             };
             let cause = match select(connected, self.until_wanted(link, false)).await {
                 Either::First(Ok(cause) | Err(cause)) => cause,
                 // The core knows why it asked.
                 Either::Second(()) => Cause::Unused,
             };
-            let status = self.shared.with(|state| {
+            let status = self.shared.lock(|state| {
                 state.session.handle_closed(link, cause);
                 state.session.status(link)
             });
             (self.on_disconnect)(status.cause.unwrap_or(cause));
-            connector.disconnect().await;
+            connector.disconnect();
         }
     }
 
     fn until_wanted(&self, link: usize, wanted: bool) -> impl Future<Output = ()> {
-        poll_fn(
-            move |_| match self.shared.with(|state| state.session.poll_link(link)) {
-                now if now == wanted => Poll::Ready(()),
-                _ => Poll::Pending,
-            },
-        )
+        until(self.shared, move |state| {
+            (state.session.poll_link(link) == wanted).then_some(())
+        })
+    }
+}
+
+impl State<'_> {
+    /// Acts on the deadlines, and gives the time of the next.
+    fn end_poll(&mut self, now: Instant, waker: &Waker) -> Instant {
+        if self.session.handle_timeout() {
+            let next = self.waiting_room.expire(now);
+            self.session.request_timeout(next);
+        }
+        shared::register(&mut self.runner, waker);
+        if mem::take(&mut self.runner_yields) {
+            waker.wake_by_ref();
+        }
+        self.runner_alarm = self.session.poll_timeout();
+        self.runner_alarm
     }
 }
 

@@ -1,14 +1,14 @@
 //! The state that the callers and the runner share, behind one short lock.
 
-use core::{cell::RefCell, ops::ControlFlow, task::Waker};
+use core::{cell::RefCell, ops::Range, task::Waker};
 
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use resplet_core::{
-    Error, Instant,
+    Instant,
     args::Outbox,
     command::Exchange,
     reply::Item,
-    session::{CallId, FrontEnd, Link, Reader, Session, Slot, Subscriptions},
+    session::{CallId, Flow, FrontEnd, Link, Reader, Session, Slot, Subscriptions},
 };
 
 use crate::{pubsub::InboxSet, waiting_room::WaitingRoom};
@@ -18,7 +18,10 @@ pub(crate) struct Shared<'a, M: RawMutex> {
     pub(crate) now: fn() -> Instant,
 }
 
+#[repr(C)] // Small and busy fields first, where a Cortex-M0 reaches them in one instruction.
 pub(crate) struct State<'a> {
+    /// The runner has more to do, and lets the other tasks run first.
+    pub(crate) runner_yields: bool,
     pub(crate) buffers: &'a mut [Buffers<'a>],
     pub(crate) input_capacity: usize,
     pub(crate) waiting_room: WaitingRoom,
@@ -29,21 +32,11 @@ pub(crate) struct State<'a> {
     pub(crate) session: Session<Callers<'a>>,
 }
 
-/// A link's buffers. The runner moves one out for as long as the transport uses it, and leaves an
-/// empty one behind: callers then find no room or no input, and wait.
+/// A link's buffers.
 pub(crate) struct Buffers<'a> {
     pub(crate) outbox: Outbox<'a>,
-    pub(crate) input: Input<'a>,
-}
-
-/// A receive buffer, of which `start..end` has not been parsed.
-#[derive(Default)]
-pub(crate) struct Input<'a> {
-    buffer: &'a mut [u8],
-    start: usize,
-    end: usize,
-    /// The rest is less than a token. Offering it again would wake its caller for nothing.
-    needs_more: bool,
+    pub(crate) input: &'a mut [u8],
+    pub(crate) unread: Range<usize>,
 }
 
 /// The way from the core to the tasks that wait on it.
@@ -53,11 +46,10 @@ pub(crate) struct Callers<'a> {
     pub(crate) inboxes: Option<&'a mut dyn InboxSet>,
 }
 
-/// A caller that has come to read its reply.
-pub(crate) struct Visit<'v, 'e> {
-    pub(crate) call: CallId,
-    pub(crate) exchange: &'v mut Exchange<'e>,
-    pub(crate) outcome: Option<Result<(), Error>>,
+/// Whoever has come to parse the input: a caller, until it has its reply, or else the runner. They
+/// are one type so that the input path is compiled once.
+pub(crate) struct Visit<'v> {
+    pub(crate) call: Option<(CallId, &'v mut dyn Exchange)>,
 }
 
 impl<'a, M: RawMutex> Shared<'a, M> {
@@ -68,6 +60,7 @@ impl<'a, M: RawMutex> Shared<'a, M> {
         now: fn() -> Instant,
     ) -> Self {
         let state = State {
+            runner_yields: false,
             buffers,
             input_capacity,
             waiting_room: WaitingRoom::new(),
@@ -82,29 +75,28 @@ impl<'a, M: RawMutex> Shared<'a, M> {
     }
 
     /// Runs `action` under the lock, then wakes whoever it has given something to do.
-    #[inline]
     pub(crate) fn with<R>(&self, action: impl FnOnce(&mut State<'a>) -> R) -> R {
-        self.state.lock(|state| {
-            let mut state = state.borrow_mut();
-            let result = action(&mut state);
+        self.lock(|state| {
+            let result = action(state);
             state.follow_up();
             result
         })
+    }
+
+    /// For the runner, which follows up once, at the end of each poll.
+    pub(crate) fn lock<R>(&self, action: impl FnOnce(&mut State<'a>) -> R) -> R {
+        self.state.lock(|state| action(&mut state.borrow_mut()))
     }
 }
 
 impl State<'_> {
     /// Parses what has been received, up to the first reply that is for an absent caller.
-    pub(crate) fn parse_input(&mut self, link: usize, visit: Option<&mut Visit<'_, '_>>) {
-        if let Some(Buffers { input, .. }) = self.buffers.get_mut(link)
-            && !input.needs_more
-        {
-            let mut rest = input.buffer.get(input.start..input.end).unwrap_or_default();
-            let capacity = self.input_capacity;
+    pub(crate) fn parse_input(&mut self, link: usize, visit: &mut Visit<'_>) {
+        if let Some(Buffers { input, unread, .. }) = self.buffers.get_mut(link) {
+            let mut rest = input.get(unread.clone()).unwrap_or_default();
             self.session
-                .handle_input(link, &mut rest, capacity, &mut Visitor(visit));
-            input.start = input.end - rest.len();
-            input.needs_more = !self.session.is_held(link);
+                .handle_input(link, &mut rest, self.input_capacity, visit);
+            unread.start = unread.end - rest.len();
         }
     }
 
@@ -112,7 +104,9 @@ impl State<'_> {
         if !self.waiting_room.is_empty() {
             self.waiting_room.admit(&mut self.session);
         }
-        if (self.session.poll_attention() || self.session.poll_timeout() < self.runner_alarm)
+        // Without a waker the runner is due or running, and will look for itself before it sleeps.
+        if self.runner.is_some()
+            && (self.session.poll_attention() || self.session.poll_timeout() < self.runner_alarm)
             && let Some(runner) = self.runner.take()
         {
             runner.wake();
@@ -124,43 +118,13 @@ impl Buffers<'_> {
     pub(crate) const fn empty() -> Self {
         Self {
             outbox: Outbox::new(&mut []),
-            input: Input::new(&mut []),
+            input: &mut [],
+            unread: 0..0,
         }
-    }
-}
-
-impl<'a> Input<'a> {
-    pub(crate) const fn new(buffer: &'a mut [u8]) -> Self {
-        Self {
-            buffer,
-            start: 0,
-            end: 0,
-            needs_more: false,
-        }
-    }
-
-    /// Moves the unparsed bytes to the front, and gives the room behind them.
-    pub(crate) fn room(&mut self) -> &mut [u8] {
-        if self.start > 0 && self.start < self.end && self.end <= self.buffer.len() {
-            self.buffer.copy_within(self.start..self.end, 0);
-        }
-        self.end -= self.start;
-        self.start = 0;
-        self.buffer.get_mut(self.end..).unwrap_or_default()
-    }
-
-    pub(crate) fn commit(&mut self, len: usize) {
-        self.end += len;
-        self.needs_more = false;
-    }
-
-    pub(crate) fn clear(&mut self) {
-        self.start = self.end;
     }
 }
 
 impl Callers<'_> {
-    #[inline]
     pub(crate) fn register(&mut self, call: CallId, waker: &Waker) {
         if let Some(slot) = self.wakers.get_mut(call.slot()) {
             register(slot, waker);
@@ -168,7 +132,6 @@ impl Callers<'_> {
     }
 }
 
-#[inline]
 pub(crate) fn register(place: &mut Option<Waker>, waker: &Waker) {
     if !place.as_ref().is_some_and(|known| known.will_wake(waker)) {
         *place = Some(waker.clone());
@@ -179,7 +142,6 @@ impl<'a> FrontEnd for Callers<'a> {
     type Slots = &'a mut [Slot];
     type Links = &'a mut [Link];
 
-    #[inline]
     fn wake(&mut self, call: CallId) {
         if let Some(Some(waker)) = self.wakers.get(call.slot()) {
             waker.wake_by_ref();
@@ -190,29 +152,24 @@ impl<'a> FrontEnd for Callers<'a> {
         self.wake(call);
     }
 
-    #[inline]
     fn subscriptions(&mut self) -> Option<&mut dyn Subscriptions> {
         Some(self.inboxes.as_deref_mut()?)
     }
 }
 
-/// One reader type for callers and for the runner, so that the input path is compiled once.
-struct Visitor<'r, 'v, 'e>(Option<&'r mut Visit<'v, 'e>>);
-
-impl Reader for Visitor<'_, '_, '_> {
-    #[inline]
+impl Reader for Visit<'_> {
     fn reads(&self, call: CallId) -> bool {
-        self.0.as_ref().is_some_and(|visit| visit.call == call)
+        self.call.as_ref().is_some_and(|(own, _)| *own == call)
     }
 
-    #[inline]
-    fn read(&mut self, _: CallId, item: Item<'_>, last: bool) -> ControlFlow<()> {
-        if let Some(visit) = &mut self.0 {
-            match visit.exchange.feed(item, last) {
-                Ok(false) => return ControlFlow::Continue(()),
-                outcome => visit.outcome = Some(outcome.map(drop)),
-            }
+    fn read(&mut self, _: CallId, item: Item<'_>, last: bool) -> Flow {
+        let flow = match &mut self.call {
+            Some((_, exchange)) => exchange.feed(item, last),
+            None => Flow::Done,
+        };
+        if flow != Flow::More {
+            self.call = None;
         }
-        ControlFlow::Break(())
+        flow
     }
 }

@@ -8,7 +8,7 @@ use core::{
     task::{Poll, Waker},
 };
 
-use pin_list::{Node, NodeData, PinList, id::Unchecked};
+use pin_list::{CursorMut, Node, NodeData, PinList, id::Unchecked};
 use resplet_core::{
     Instant,
     session::{CallId, Request, Session},
@@ -67,13 +67,17 @@ impl WaitingRoom {
     }
 
     /// Hands the free slots to the front of the line, so that no newcomer takes them first.
+    #[cold]
     pub(crate) fn admit(&mut self, session: &mut Session<Callers<'_>>) {
-        let mut front = self.0.cursor_front_mut();
-        while let Some(waiter) = front.protected()
-            && let Some(call) = session.submit_absent(waiter.request)
-            && let Ok(waiter) = front.remove_current(Some(call))
+        let mut cursor = self.0.cursor_front_mut();
+        while let Some(waiter) = cursor.protected()
+            && !session.is_full()
         {
-            waiter.waker.wake();
+            match session.submit_absent(&waiter.request) {
+                Some(call) => dismiss(&mut cursor, Some(call)),
+                // Its link is leased to another, whose own calls may be further back.
+                None => cursor.move_next(),
+            }
         }
     }
 
@@ -86,10 +90,16 @@ impl WaitingRoom {
             if deadline > now {
                 next = next.min(deadline);
                 cursor.move_next();
-            } else if let Ok(waiter) = cursor.remove_current(None) {
-                waiter.waker.wake();
+            } else {
+                dismiss(&mut cursor, None);
             }
         }
         next
+    }
+}
+
+fn dismiss(cursor: &mut CursorMut<'_, Types>, call: Option<CallId>) {
+    if let Ok(waiter) = cursor.remove_current(call) {
+        waiter.waker.wake();
     }
 }

@@ -45,7 +45,7 @@ fn method(command: &Command, reply: Reply) -> String {
     format!(
         "
         /// {doc}{note}
-        pub fn {name}{generics}(self, {parameters}) -> Call<D, {args_type}, {output}> {{
+        pub fn {name}{generics}(self, {parameters}) -> Call<D, {args_type}, Reply<{output}>> {{
             self.start({args}, Shape::{shape})
         }}\n",
         doc = command.doc,
@@ -107,10 +107,13 @@ fn option_method(command: &Command, option: &CommandOption) -> String {
             format!("Keyed<{}>", value_type(kind)),
         ),
     };
-    let (generics, output) = option.reply.map_or(("", "R"), reply_type);
+    let (generics, output) = match option.reply.map(reply_type) {
+        Some((generics, output)) => (generics, format!("Reply<{output}>")),
+        None => ("", "X".to_owned()),
+    };
     format!(
         "
-        impl<D: Driver, A, {others}, R: FromReply> Call<D, {name}<A, {before}>, R> {{
+        impl<D: Driver, A, {others}, X> Call<D, {name}<A, {before}>, X> {{
             /// `{token}`: {doc}
             pub fn {method}{generics}(self, {parameter}) -> Call<D, {name}<A, {after}>, {output}> {{
                 self.map_args(|{name}(args, {pattern})| {name}(args, {fields})){reshape}
@@ -125,7 +128,7 @@ fn option_method(command: &Command, option: &CommandOption) -> String {
         doc = option.doc,
         method = option.rust.clone().unwrap_or(option.token.to_lowercase()),
         reshape = option.reply.map_or(String::new(), |reply| format!(
-            ".map_reply(Shape::{})",
+            ".map_decoder(|_| Reply::new(Shape::{}))",
             reply.shape()
         )),
     )
@@ -182,12 +185,12 @@ fn reply_type(reply: Reply) -> (&'static str, &'static str) {
     }
 }
 
-fn type_name(name: &str) -> String {
+pub fn type_name(name: &str) -> String {
     name.split([' ', '.', '_'])
         .map(|word| word[..1].to_uppercase() + &word[1..].to_lowercase())
         .collect()
 }
 
-fn join(items: impl Iterator<Item = String>) -> String {
+pub fn join(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
 }

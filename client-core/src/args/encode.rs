@@ -1,8 +1,10 @@
 //! Encodes a command into as many bufferfuls as it takes.
 
+use core::mem;
+
 use resp_nostd::{CRLF, Header};
 
-use super::{Fragment, ToArgs, visit};
+use super::{Fragment, ToArgs, count, visit};
 use crate::InvalidArgument;
 
 /// A link's send buffer: the front end's memory, filled by the core.
@@ -15,11 +17,12 @@ pub struct Outbox<'a> {
 /// How far a command has been encoded.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cursor {
-    /// How many arguments are complete.
-    arg: usize,
+    /// How many parts are complete: the command's header, then each argument.
+    parts: usize,
     /// How much of the next one is out, framing included.
     offset: usize,
-    /// The length that was announced for it.
+    /// What the headers have announced, to which later bufferfuls must keep.
+    count: usize,
     len: usize,
 }
 
@@ -28,17 +31,24 @@ pub(crate) enum Progress {
     Complete,
     /// The rest must wait for an empty buffer.
     OutOfRoom,
+    /// The rest must wait for an argument that is streamed.
+    Starved,
 }
 
 impl Cursor {
     pub(crate) const START: Self = Self {
-        arg: 0,
+        parts: 0,
         offset: 0,
+        count: 0,
         len: 0,
     };
 
     pub(crate) fn is_mid_command(&self) -> bool {
-        self.arg | self.offset != 0
+        self.parts | self.offset != 0
+    }
+
+    pub(crate) fn rewind(&mut self) {
+        (self.parts, self.offset) = (0, 0);
     }
 }
 
@@ -63,38 +73,52 @@ impl<'a> Outbox<'a> {
         self.len = 0;
     }
 
-    /// Encodes a command of `count` arguments from `cursor` on.
+    /// Trades its buffer for another, and gives the number of bytes that were waiting in it.
+    pub fn swap(&mut self, buffer: &mut &'a mut [u8]) -> usize {
+        mem::swap(&mut self.buffer, buffer);
+        mem::take(&mut self.len)
+    }
+
+    /// Encodes a command from `cursor` on.
     ///
     /// A command is cut only if it does not fit the empty buffer, because abandoning a cut command
     /// costs the link. After an error, the buffer and the cursor are as they were.
     pub(crate) fn encode(
         &mut self,
         args: &dyn ToArgs,
-        count: usize,
         cursor: &mut Cursor,
     ) -> Result<Progress, InvalidArgument> {
-        let room = self.buffer.get_mut(self.len..).unwrap_or_default();
-        let capacity = room.len();
-        let mut window = Window {
-            room,
-            skip: cursor.offset,
-            at: *cursor,
-            count,
-            progress: Ok(Progress::Complete),
-        };
-        let counted = visit(args, cursor.arg..count, &mut |part| window.take(part))?;
-        let progress = window.progress?;
-        if counted != count || (progress == Progress::Complete && window.at.arg != count) {
+        let count = count(args)?;
+        if cursor.is_mid_command() && cursor.count != count {
             return Err(InvalidArgument::Unstable);
         }
-        if progress == Progress::Complete {
-            *cursor = Cursor::START;
-        } else if self.len == 0 {
-            *cursor = window.at;
-        } else {
-            return Ok(progress);
+        let capacity = self.buffer.len();
+        let mut window = Window {
+            room: self.buffer.get_mut(self.len..).unwrap_or_default(),
+            at: Cursor { count, ..*cursor },
+            stable: true,
+        };
+        if window.at.parts == 0 {
+            let end = window.put(0, Header::array(count).as_bytes());
+            window.close_part(end);
         }
-        self.len += capacity - window.room.len();
+        if let Some(done) = window.at.parts.checked_sub(1)
+            && (visit(args, done..count, &mut |part| window.take(part))? != count || !window.stable)
+        {
+            return Err(InvalidArgument::Unstable);
+        }
+        let progress = if window.at.parts > count {
+            window.at.rewind();
+            Progress::Complete
+        } else if !window.room.is_empty() {
+            Progress::Starved
+        } else if self.len == 0 || cursor.is_mid_command() {
+            Progress::OutOfRoom
+        } else {
+            return Ok(Progress::OutOfRoom);
+        };
+        *cursor = window.at;
+        self.len = capacity - window.room.len();
         Ok(progress)
     }
 }
@@ -102,52 +126,39 @@ impl<'a> Outbox<'a> {
 /// The part of a command's encoding that goes out now.
 struct Window<'a> {
     room: &'a mut [u8],
-    /// Bytes of the current argument that went out before.
-    skip: usize,
     at: Cursor,
-    count: usize,
-    progress: Result<Progress, InvalidArgument>,
+    stable: bool,
 }
 
 impl Window<'_> {
-    fn take(&mut self, Fragment { bytes, offset, len }: Fragment<'_>) -> bool {
-        if offset == 0 {
-            if self.skip > 0 && len != self.at.len {
-                self.progress = Err(InvalidArgument::Unstable);
-                return false;
-            }
-            self.at.len = len;
-            if self.at.arg == 0 {
-                self.put(Header::array(self.count).as_bytes());
-            }
-            self.put(Header::bulk(len).as_bytes());
-        }
-        self.put(bytes);
-        let ends = offset + bytes.len() == len;
-        if ends {
-            self.put(CRLF);
-        }
-        let fits = self.progress.is_ok_and(|state| state == Progress::Complete);
-        if ends && fits {
-            self.at.arg += 1;
-            self.at.offset = 0;
-        }
-        fits
+    /// Says whether there is room for more.
+    fn take(&mut self, &Fragment { bytes, offset, len }: &Fragment<'_>) -> bool {
+        self.stable = self.at.offset == 0 || self.at.len == len;
+        self.at.len = len;
+        let body = self.put(0, Header::bulk(len).as_bytes());
+        self.put(body + offset, bytes);
+        let end = self.put(body + len, CRLF);
+        self.close_part(end);
+        self.stable && !self.room.is_empty()
     }
 
-    #[inline]
-    fn put(&mut self, bytes: &[u8]) {
-        let skipped = self.skip.min(bytes.len());
-        self.skip -= skipped;
-        let len = self.room.len().min(bytes.len() - skipped);
-        if skipped + len < bytes.len() {
-            self.progress = Ok(Progress::OutOfRoom);
-        }
-        if let Some(source) = bytes.get(skipped..skipped + len)
-            && let Some(target) = self.room.split_off_mut(..len)
-        {
-            target.copy_from_slice(source);
+    /// Copies those of `bytes` that are next, given that they belong at `position` in the current
+    /// part, and gives the position after them.
+    fn put(&mut self, position: usize, bytes: &[u8]) -> usize {
+        if let Some(rest) = bytes.get(self.at.offset.wrapping_sub(position)..) {
+            let len = rest.len().min(self.room.len());
+            if let Some((target, source)) = self.room.split_off_mut(..len).zip(rest.get(..len)) {
+                target.copy_from_slice(source);
+            }
             self.at.offset += len;
+        }
+        position + bytes.len()
+    }
+
+    fn close_part(&mut self, end: usize) {
+        if self.at.offset == end {
+            self.at.parts += 1;
+            self.at.offset = 0;
         }
     }
 }

@@ -41,6 +41,15 @@ pub trait ToArgs {
     fn write_args(&self, out: &mut ArgWriter<'_>);
 }
 
+/// Arguments that are used more than once. `&T` cannot stand for them, as it is one argument.
+pub(crate) struct Borrowed<'a>(pub(crate) &'a dyn ToArgs);
+
+impl ToArgs for Borrowed<'_> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        self.0.write_args(out);
+    }
+}
+
 /// Part of an argument: `bytes` start at `offset` in an argument of `len` bytes.
 pub(crate) struct Fragment<'a> {
     pub(crate) bytes: &'a [u8],
@@ -49,7 +58,7 @@ pub(crate) struct Fragment<'a> {
 }
 
 /// Takes fragments, and says whether it wants more.
-type Visitor<'a> = dyn FnMut(Fragment<'_>) -> bool + 'a;
+type Visitor<'a> = dyn FnMut(&Fragment<'_>) -> bool + 'a;
 
 /// Takes the pieces of one argument; see [`ArgWriter::pieces`].
 pub type Emit<'a> = dyn FnMut(&[u8]) + 'a;
@@ -64,7 +73,8 @@ pub struct ArgWriter<'a> {
 
 impl ArgWriter<'_> {
     /// Writes one argument.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn bytes(&mut self, bytes: &[u8]) {
         if self.wants_next() {
             self.visit(bytes, 0, bytes.len());
@@ -120,11 +130,31 @@ impl ArgWriter<'_> {
         self.index += 1;
     }
 
+    /// Writes the `bytes` at `offset` of one argument of `len` bytes, and says whether all of them
+    /// were taken with room to spare. The command goes on once the rest has been offered too.
+    pub(crate) fn part(&mut self, bytes: &[u8], offset: usize, len: usize) -> bool {
+        if self.wants_next() {
+            self.visit(bytes, offset, len);
+        }
+        let wants_more = self.wants_next();
+        if wants_more && offset + bytes.len() < len {
+            self.wanted.end = 0;
+        }
+        self.index += 1;
+        wants_more
+    }
+
     /// Writes `items`, each of which is `width` arguments.
     ///
     /// Only the items that are wanted now are visited, so that a long list goes through a small
     /// buffer in linear time.
     pub fn list<T: ToArgs>(&mut self, items: &[T], width: usize) {
+        self.list_with(items, width, |item, out| item.write_args(out));
+    }
+
+    /// Like [`list`](Self::list), for items that need `write` to become arguments.
+    #[inline]
+    pub fn list_with<T>(&mut self, items: &[T], width: usize, write: impl Fn(&T, &mut Self)) {
         let start = self.index;
         let first = self.wanted.start.saturating_sub(start) / width.max(1);
         self.index += first * width;
@@ -132,7 +162,7 @@ impl ArgWriter<'_> {
             if self.index >= self.wanted.end {
                 break;
             }
-            item.write_args(self);
+            write(item, self);
         }
         self.index = start + items.len() * width;
     }
@@ -150,7 +180,7 @@ impl ArgWriter<'_> {
 
     #[inline]
     fn visit(&mut self, bytes: &[u8], offset: usize, len: usize) {
-        if !(self.visitor)(Fragment { bytes, offset, len }) {
+        if !(self.visitor)(&Fragment { bytes, offset, len }) {
             self.wanted.end = 0;
         }
     }
@@ -172,14 +202,18 @@ pub(crate) fn visit(
     out.refusal.map_or(Ok(out.index), Err)
 }
 
-pub(crate) fn count(args: &dyn ToArgs) -> Result<usize, InvalidArgument> {
-    visit(args, 0..0, &mut |_| false)
+/// Checks a command's arguments, and counts them.
+pub fn count(args: &dyn ToArgs) -> Result<usize, InvalidArgument> {
+    match visit(args, 0..0, &mut |_| false)? {
+        0 => Err(InvalidArgument::Empty),
+        count => Ok(count),
+    }
 }
 
 /// Writes an argument's bytes to the front of `buffer`, and gives their length.
 pub fn render(arg: &dyn ToArg, buffer: &mut [u8]) -> Result<usize, InvalidArgument> {
     let mut rendered = Err(InvalidArgument::Unstable);
-    visit(&arg, 0..1, &mut |Fragment { bytes, offset, len }| {
+    visit(&arg, 0..1, &mut |&Fragment { bytes, offset, len }| {
         let target = buffer.get_mut(offset..offset + bytes.len());
         rendered = target.map_or(Err(InvalidArgument::TooLong), |target| {
             target.copy_from_slice(bytes);

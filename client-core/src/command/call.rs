@@ -8,137 +8,145 @@ use core::{
 
 use pin_project_lite::pin_project;
 
-use super::Driver;
+use super::{Driver, Exchange};
 use crate::{
-    Error, Instant, ServerError, Shape,
+    Error, ServerError,
     args::ToArgs,
-    reply::{DecodeError, FromReply, Item},
-    session::{FrontEnd, Request, Session},
-    time::Span,
+    reply::{Decode, DecodeError, Item},
+    session::{Flow, Terms},
 };
 
 pin_project! {
-    /// A command with the arguments `A`, whose result is an `R`.
+    /// A command with the arguments `A`, whose reply `X` decodes.
     ///
     /// Dropping it is safe at any time. Once it has been polled, its command may still run; its
     /// reply is then skipped. It must be polled when it is woken: see [`Cause::Stalled`].
     ///
     /// [`Cause::Stalled`]: crate::Cause::Stalled
     #[must_use = "a command is not sent until it is awaited"]
-    pub struct Call<D: Driver, A, R: FromReply> {
+    pub struct Call<D: Driver, A, X> {
         #[pin]
-        pending: D::Pending,
-        args: A,
-        state: R::State,
-        terms: Terms,
+        pub(super) pending: D::Pending,
+        pub(super) terms: Terms,
+        pub(super) args: A,
+        pub(super) decoder: X,
     }
 }
 
-#[derive(Clone, Copy)]
-struct Terms {
-    shape: Shape,
-    timeout: Option<Span>,
-}
-
-impl<D: Driver, A, R: FromReply> Call<D, A, R> {
+impl<D: Driver, A, X> Call<D, A, X> {
+    /// The call of `args` through `driver`. Nothing is checked: see [`Client::call`](super::Client::call).
     #[inline]
-    pub(super) fn new(pending: D::Pending, args: A, shape: Shape) -> Self {
+    pub fn new(driver: D, args: A, decoder: X) -> Self {
         Self {
-            pending,
+            pending: driver.begin(),
+            terms: Terms::DEFAULT,
             args,
-            state: R::State::default(),
-            terms: Terms {
-                shape,
-                timeout: None,
-            },
+            decoder,
         }
     }
 
-    /// Gives this call its own deadline, counted from its first poll.
+    /// Gives this call its own timeout, counted from its first poll.
     pub fn timeout(mut self, timeout: impl Into<Duration>) -> Self {
-        self.terms.timeout = Some(Span::new(timeout.into()));
+        self.terms = self.terms.with_timeout(timeout.into());
+        self
+    }
+
+    /// Marks a command that the server may hold for `wait`, or for ever if that is zero.
+    pub fn waiting(mut self, wait: Duration) -> Self {
+        self.terms = self.terms.with_wait(wait);
         self
     }
 
     #[inline]
-    pub(crate) fn map_args<B>(self, change: impl FnOnce(A) -> B) -> Call<D, B, R> {
+    pub(crate) fn map_args<B>(self, change: impl FnOnce(A) -> B) -> Call<D, B, X> {
         Call {
             pending: self.pending,
-            args: change(self.args),
-            state: self.state,
             terms: self.terms,
+            args: change(self.args),
+            decoder: self.decoder,
         }
     }
 
-    pub(crate) fn map_reply<T: FromReply>(self, shape: Shape) -> Call<D, A, T> {
+    #[inline]
+    pub(crate) fn map_decoder<Y>(self, change: impl FnOnce(X) -> Y) -> Call<D, A, Y> {
         Call {
             pending: self.pending,
+            terms: self.terms,
             args: self.args,
-            state: T::State::default(),
-            terms: Terms {
-                shape,
-                ..self.terms
-            },
+            decoder: change(self.decoder),
+        }
+    }
+
+    /// The same call through another driver.
+    pub(crate) fn map_driver<E: Driver>(self, change: impl FnOnce(D) -> E) -> Call<E, A, X> {
+        Call {
+            pending: change(D::of(&self.pending)).begin(),
+            terms: self.terms,
+            args: self.args,
+            decoder: self.decoder,
         }
     }
 }
 
-impl<D: Driver, A: ToArgs, R: FromReply> Future for Call<D, A, R> {
-    type Output = Result<R, Error>;
+impl<D: Driver, A: ToArgs, X: Decode> Future for Call<D, A, X> {
+    type Output = Result<X::Output, Error>;
 
     // This is all that is compiled for each type of call; the rest is behind `dyn`.
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let mut value = None;
-        let mut exchange = Exchange {
-            args: &*this.args,
-            terms: this.terms,
-            decode: &mut |item| {
-                value = R::feed(this.state, item)?;
-                Ok(value.is_some())
-            },
+        let mut decode = |item: Item<'_>| {
+            value = this.decoder.feed(item)?;
+            Ok(value.is_some())
         };
-        D::poll(this.pending, &mut exchange, cx)
+        poll_single::<D>(this.pending, this.terms, this.args, &mut decode, cx)
             .map(|outcome| outcome.and_then(|()| value.ok_or(DecodeError::OtherKind.into())))
     }
 }
 
-/// A [`Call`] without its types, as a [`Driver`] sees it.
-pub struct Exchange<'a> {
-    args: &'a dyn ToArgs,
-    terms: &'a Terms,
-    decode: &'a mut dyn FnMut(Item<'_>) -> Result<bool, DecodeError>,
+/// Takes an item, and says whether that completes the value.
+pub(super) type Feed<'a> = dyn FnMut(Item<'_>) -> Result<bool, DecodeError> + 'a;
+
+pub(super) fn poll_single<D: Driver>(
+    pending: Pin<&mut D::Pending>,
+    terms: &Terms,
+    args: &dyn ToArgs,
+    decode: &mut Feed<'_>,
+    cx: &mut Context<'_>,
+) -> Poll<Result<(), Error>> {
+    let mut single = Single {
+        args,
+        decode,
+        outcome: Ok(()),
+    };
+    match D::poll(pending, terms, &mut single, cx) {
+        Poll::Ready(Ok(())) => Poll::Ready(single.outcome),
+        other => other,
+    }
 }
 
-impl Exchange<'_> {
-    /// The command, name first.
-    #[inline]
-    pub fn args(&self) -> &dyn ToArgs {
+struct Single<'a, 'f> {
+    args: &'a dyn ToArgs,
+    decode: &'a mut Feed<'f>,
+    outcome: Result<(), Error>,
+}
+
+impl Exchange for Single<'_, '_> {
+    fn command(&self, _: u32) -> &dyn ToArgs {
         self.args
     }
 
-    /// Checks the command, and starts its deadline at `now`.
-    #[inline]
-    pub fn prepare<F: FrontEnd>(
-        &self,
-        session: &mut Session<F>,
-        now: Instant,
-    ) -> Result<Request, Error> {
-        session.handle_time(now);
-        let deadline = match self.terms.timeout {
-            Some(timeout) => now.after(timeout),
-            None => session.deadline(None),
+    fn feed(&mut self, item: Item<'_>, last: bool) -> Flow {
+        let error = match item {
+            Item::Error(error) => Error::Server(ServerError::new(error.bytes)),
+            _ => match (self.decode)(item) {
+                Ok(false) if !last => return Flow::More,
+                Ok(_) => return Flow::Done,
+                Err(error) => error.into(),
+            },
         };
-        session.prepare(self.args, self.terms.shape, deadline)
-    }
-
-    /// Decodes the next item of the reply, and says whether that ends the call.
-    #[inline]
-    pub fn feed(&mut self, item: Item<'_>, last: bool) -> Result<bool, Error> {
-        match item {
-            Item::Error(error) => Err(Error::Server(ServerError::new(error.bytes))),
-            _ => Ok((self.decode)(item)? || last),
-        }
+        self.outcome = Err(error);
+        Flow::Done
     }
 }

@@ -1,20 +1,27 @@
 //! The typed client, written once over whatever carries its calls.
 
+mod batch;
 mod call;
+mod driver;
+mod held;
+mod pipeline;
 mod raw;
+mod stream;
+mod transaction;
 
-use core::{
-    pin::Pin,
-    task::{Context, Poll},
-};
-
-pub use call::{Call, Exchange};
+pub use batch::{Batch, Entries, Entry};
+pub use call::Call;
+pub use driver::{Driver, Exchange, Subscribe};
+pub use held::{Blocking, Held};
+pub use pipeline::{Batched, Pipeline};
 pub use raw::{Raw, check_raw};
+pub use stream::{StreamError, Upload};
+pub use transaction::Transaction;
 
 use crate::{
     Error, Shape,
     args::{ArgWriter, ToArg, ToArgs},
-    reply::FromReply,
+    reply::{FromReply, Reply},
     session::LinkStatus,
 };
 
@@ -26,39 +33,8 @@ pub(crate) mod prelude {
     pub(crate) use crate::{
         Shape, UnixTime,
         args::{ArgWriter, Millis, ToArg, ToArgs},
-        reply::{Expiry, FromReply},
+        reply::{Expiry, FromReply, Reply},
     };
-}
-
-/// A front end's handle: it carries calls to a [`Session`](crate::session::Session).
-pub trait Driver: Copy {
-    /// What the driver keeps inside a call's future. Dropping it abandons the call.
-    type Pending;
-
-    /// The state of a call that has not been polled.
-    fn begin(self) -> Self::Pending;
-
-    /// Moves a call on, until [`Exchange::feed`] ends it or it fails.
-    fn poll(
-        pending: Pin<&mut Self::Pending>,
-        exchange: &mut Exchange<'_>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Result<(), Error>>;
-
-    /// How the link that commands share is doing.
-    fn status(self) -> LinkStatus;
-}
-
-/// A [`Driver`] that can subscribe.
-pub trait Subscribe: Driver {
-    /// Where the messages of one channel arrive.
-    type Subscription;
-
-    /// See [`Client::subscribe`].
-    fn subscribe(
-        self,
-        channel: impl ToArg,
-    ) -> impl Future<Output = Result<Self::Subscription, Error>>;
 }
 
 /// A handle to a Redis client. Copy it to every task that needs it.
@@ -66,7 +42,7 @@ pub trait Subscribe: Driver {
 /// Each command is a [`Call`], which does nothing until it is awaited and is safe to drop at any
 /// time. Calls that are awaited together are sent together, in the order in which they started.
 #[derive(Clone, Copy)]
-pub struct Client<D>(D);
+pub struct Client<D>(pub(crate) D);
 
 impl<D: Driver> Client<D> {
     /// The client whose calls `driver` carries.
@@ -78,7 +54,7 @@ impl<D: Driver> Client<D> {
     ///
     /// Commands that would block the shared connection or change its state, such as `BLPOP`,
     /// `MULTI` and `SELECT`, are refused.
-    pub fn call<T: FromReply>(self, command: impl ToArgs) -> Call<D, impl ToArgs, T> {
+    pub fn call<T: FromReply>(self, command: impl ToArgs) -> Call<D, impl ToArgs, Reply<T>> {
         let verdict = check_raw(&command);
         self.start(
             Raw::new(command, verdict.err()),
@@ -105,8 +81,8 @@ impl<D: Driver> Client<D> {
     }
 
     #[inline]
-    pub(crate) fn start<A, R: FromReply>(self, args: A, shape: Shape) -> Call<D, A, R> {
-        Call::new(self.0.begin(), args, shape)
+    pub(crate) fn start<A, T: FromReply>(self, args: A, shape: Shape) -> Call<D, A, Reply<T>> {
+        Call::new(self.0, args, Reply::new(shape))
     }
 }
 

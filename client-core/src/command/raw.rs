@@ -37,9 +37,6 @@ impl<A: ToArgs> ToArgs for Raw<A> {
 /// the shape that makes its reply the same under both protocols.
 pub fn check_raw(args: &dyn ToArgs) -> Result<Shape, InvalidArgument> {
     let count = args::count(args)?;
-    if count == 0 {
-        return Err(InvalidArgument::Empty);
-    }
     let Some(command) = resplet_router::find(&word(args, 0), Some(&word(args, 1))) else {
         return Ok(Shape::Plain);
     };
@@ -76,7 +73,7 @@ fn has_block_option(args: &dyn ToArgs, count: usize) -> bool {
 /// The argument at `index`, or nothing if it is too long to be a word.
 fn word(args: &dyn ToArgs, index: usize) -> Word {
     let mut word = Word::new();
-    let mut collect = |Fragment { bytes, len, .. }: Fragment<'_>| {
+    let mut collect = |&Fragment { bytes, len, .. }: &Fragment<'_>| {
         len <= LONGEST_WORD && word.extend_from_slice(bytes).is_ok()
     };
     // An argument that refuses here refuses again when it is encoded.

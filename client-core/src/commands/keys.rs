@@ -7,7 +7,7 @@ use crate::command::prelude::*;
 /// Commands on keys.
 impl<D: Driver> Client<D> {
     /// Deletes keys. Gives how many of them existed.
-    pub fn del(self, keys: impl ToArgs) -> Call<D, impl ToArgs, u64> {
+    pub fn del(self, keys: impl ToArgs) -> Call<D, impl ToArgs, Reply<u64>> {
         self.start(("DEL", keys), Shape::Plain)
     }
 
@@ -16,7 +16,7 @@ impl<D: Driver> Client<D> {
         self,
         key: impl ToArg,
         ttl: impl Into<Duration>,
-    ) -> Call<D, Pexpire<impl ToArgs>, bool> {
+    ) -> Call<D, Pexpire<impl ToArgs>, Reply<bool>> {
         self.start(
             Pexpire(("PEXPIRE", key, Millis(ttl.into())), (), ()),
             Shape::Boolean,
@@ -30,7 +30,7 @@ impl<D: Driver> Client<D> {
         self,
         key: impl ToArg,
         ttl: impl Into<Duration>,
-    ) -> Call<D, Pexpire<impl ToArgs>, bool> {
+    ) -> Call<D, Pexpire<impl ToArgs>, Reply<bool>> {
         self.start(
             Pexpire(("PEXPIRE", key, Millis(ttl.into())), (), ()),
             Shape::Boolean,
@@ -42,7 +42,7 @@ impl<D: Driver> Client<D> {
         self,
         key: impl ToArg,
         time: impl Into<UnixTime>,
-    ) -> Call<D, Pexpireat<impl ToArgs>, bool> {
+    ) -> Call<D, Pexpireat<impl ToArgs>, Reply<bool>> {
         self.start(
             Pexpireat(("PEXPIREAT", key, Millis(time.into().0)), (), ()),
             Shape::Boolean,
@@ -56,7 +56,7 @@ impl<D: Driver> Client<D> {
         self,
         key: impl ToArg,
         time: impl Into<UnixTime>,
-    ) -> Call<D, Pexpireat<impl ToArgs>, bool> {
+    ) -> Call<D, Pexpireat<impl ToArgs>, Reply<bool>> {
         self.start(
             Pexpireat(("PEXPIREAT", key, Millis(time.into().0)), (), ()),
             Shape::Boolean,
@@ -64,36 +64,39 @@ impl<D: Driver> Client<D> {
     }
 
     /// Removes the expiry of `key`. Gives false when it had none.
-    pub fn persist(self, key: impl ToArg) -> Call<D, impl ToArgs, bool> {
+    pub fn persist(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<bool>> {
         self.start(("PERSIST", key), Shape::Boolean)
     }
 
     /// Tells how long `key` has left to live.
-    pub fn pttl(self, key: impl ToArg) -> Call<D, impl ToArgs, Expiry<Duration>> {
+    pub fn pttl(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<Duration>>> {
         self.start(("PTTL", key), Shape::Plain)
     }
 
     /// Tells how long `key` has left to live.
     ///
     /// Sent as `PTTL`, which keeps the milliseconds.
-    pub fn ttl(self, key: impl ToArg) -> Call<D, impl ToArgs, Expiry<Duration>> {
+    pub fn ttl(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<Duration>>> {
         self.start(("PTTL", key), Shape::Plain)
     }
 
     /// Tells when `key` expires.
-    pub fn pexpiretime(self, key: impl ToArg) -> Call<D, impl ToArgs, Expiry<UnixTime>> {
+    pub fn pexpiretime(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<UnixTime>>> {
         self.start(("PEXPIRETIME", key), Shape::Plain)
     }
 
     /// Tells when `key` expires.
     ///
     /// Sent as `PEXPIRETIME`, which keeps the milliseconds.
-    pub fn expiretime(self, key: impl ToArg) -> Call<D, impl ToArgs, Expiry<UnixTime>> {
+    pub fn expiretime(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<UnixTime>>> {
         self.start(("PEXPIRETIME", key), Shape::Plain)
     }
 
     /// Tells how the server stores the value at `key`, if there is one.
-    pub fn object_encoding<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Option<T>> {
+    pub fn object_encoding<T: FromReply>(
+        self,
+        key: impl ToArg,
+    ) -> Call<D, impl ToArgs, Reply<Option<T>>> {
         self.start(("OBJECT", "ENCODING", key), Shape::Plain)
     }
 }
@@ -111,30 +114,30 @@ impl<A: ToArgs, Condition: ToArgs, Comparison: ToArgs> ToArgs
     }
 }
 
-impl<D: Driver, A, R: FromReply> Call<D, Pexpire<A, (), ()>, R> {
+impl<D: Driver, A, X> Call<D, Pexpire<A, (), ()>, X> {
     /// `NX`: Only if the key has no expiry.
-    pub fn nx(self) -> Call<D, Pexpire<A, Keyword, Excluded>, R> {
+    pub fn nx(self) -> Call<D, Pexpire<A, Keyword, Excluded>, X> {
         self.map_args(|Pexpire(args, (), ())| Pexpire(args, "NX", Excluded))
     }
 }
 
-impl<D: Driver, A, Comparison, R: FromReply> Call<D, Pexpire<A, (), Comparison>, R> {
+impl<D: Driver, A, Comparison, X> Call<D, Pexpire<A, (), Comparison>, X> {
     /// `XX`: Only if the key has an expiry.
-    pub fn xx(self) -> Call<D, Pexpire<A, Keyword, Comparison>, R> {
+    pub fn xx(self) -> Call<D, Pexpire<A, Keyword, Comparison>, X> {
         self.map_args(|Pexpire(args, (), comparison)| Pexpire(args, "XX", comparison))
     }
 }
 
-impl<D: Driver, A, Condition, R: FromReply> Call<D, Pexpire<A, Condition, ()>, R> {
+impl<D: Driver, A, Condition, X> Call<D, Pexpire<A, Condition, ()>, X> {
     /// `GT`: Only if that lengthens the key's life.
-    pub fn gt(self) -> Call<D, Pexpire<A, Condition, Keyword>, R> {
+    pub fn gt(self) -> Call<D, Pexpire<A, Condition, Keyword>, X> {
         self.map_args(|Pexpire(args, condition, ())| Pexpire(args, condition, "GT"))
     }
 }
 
-impl<D: Driver, A, Condition, R: FromReply> Call<D, Pexpire<A, Condition, ()>, R> {
+impl<D: Driver, A, Condition, X> Call<D, Pexpire<A, Condition, ()>, X> {
     /// `LT`: Only if that shortens the key's life.
-    pub fn lt(self) -> Call<D, Pexpire<A, Condition, Keyword>, R> {
+    pub fn lt(self) -> Call<D, Pexpire<A, Condition, Keyword>, X> {
         self.map_args(|Pexpire(args, condition, ())| Pexpire(args, condition, "LT"))
     }
 }
@@ -152,30 +155,30 @@ impl<A: ToArgs, Condition: ToArgs, Comparison: ToArgs> ToArgs
     }
 }
 
-impl<D: Driver, A, R: FromReply> Call<D, Pexpireat<A, (), ()>, R> {
+impl<D: Driver, A, X> Call<D, Pexpireat<A, (), ()>, X> {
     /// `NX`: Only if the key has no expiry.
-    pub fn nx(self) -> Call<D, Pexpireat<A, Keyword, Excluded>, R> {
+    pub fn nx(self) -> Call<D, Pexpireat<A, Keyword, Excluded>, X> {
         self.map_args(|Pexpireat(args, (), ())| Pexpireat(args, "NX", Excluded))
     }
 }
 
-impl<D: Driver, A, Comparison, R: FromReply> Call<D, Pexpireat<A, (), Comparison>, R> {
+impl<D: Driver, A, Comparison, X> Call<D, Pexpireat<A, (), Comparison>, X> {
     /// `XX`: Only if the key has an expiry.
-    pub fn xx(self) -> Call<D, Pexpireat<A, Keyword, Comparison>, R> {
+    pub fn xx(self) -> Call<D, Pexpireat<A, Keyword, Comparison>, X> {
         self.map_args(|Pexpireat(args, (), comparison)| Pexpireat(args, "XX", comparison))
     }
 }
 
-impl<D: Driver, A, Condition, R: FromReply> Call<D, Pexpireat<A, Condition, ()>, R> {
+impl<D: Driver, A, Condition, X> Call<D, Pexpireat<A, Condition, ()>, X> {
     /// `GT`: Only if that lengthens the key's life.
-    pub fn gt(self) -> Call<D, Pexpireat<A, Condition, Keyword>, R> {
+    pub fn gt(self) -> Call<D, Pexpireat<A, Condition, Keyword>, X> {
         self.map_args(|Pexpireat(args, condition, ())| Pexpireat(args, condition, "GT"))
     }
 }
 
-impl<D: Driver, A, Condition, R: FromReply> Call<D, Pexpireat<A, Condition, ()>, R> {
+impl<D: Driver, A, Condition, X> Call<D, Pexpireat<A, Condition, ()>, X> {
     /// `LT`: Only if that shortens the key's life.
-    pub fn lt(self) -> Call<D, Pexpireat<A, Condition, Keyword>, R> {
+    pub fn lt(self) -> Call<D, Pexpireat<A, Condition, Keyword>, X> {
         self.map_args(|Pexpireat(args, condition, ())| Pexpireat(args, condition, "LT"))
     }
 }

@@ -12,7 +12,7 @@ impl<D: Driver> Client<D> {
         key: impl ToArg,
         start: i64,
         stop: i64,
-    ) -> Call<D, impl ToArgs, T> {
+    ) -> Call<D, impl ToArgs, Reply<T>> {
         self.start(("LRANGE", key, start, stop), Shape::Plain)
     }
 }

@@ -2,6 +2,8 @@
 
 //! The typed commands, by family.
 
+#![allow(clippy::type_complexity)]
+
 pub mod connection;
 pub mod hashes;
 pub mod keys;

@@ -3,7 +3,7 @@
 mod retry;
 mod url;
 
-use core::{fmt, time::Duration};
+use core::{fmt, net::Ipv4Addr, time::Duration};
 
 pub use retry::RetryPolicy;
 
@@ -36,11 +36,14 @@ pub struct Config<'a> {
 
 /// A server's place on the network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Address<'a> {
     /// A name or an IP address; an IPv6 address has no brackets.
     pub host: &'a str,
     /// The TCP port.
     pub port: u16,
+    /// The host, if it is an IPv4 address.
+    pub ipv4: Option<Ipv4Addr>,
 }
 
 /// The user, password and connection name. Its `Debug` form hides the first two.
@@ -74,9 +77,12 @@ pub enum Protocol {
 #[derive(Clone, Copy)]
 pub struct Secret<'a> {
     bytes: &'a [u8],
-    /// Escapes are undone as the bytes are sent, so that they need no buffer.
-    percent_encoded: bool,
+    /// Undoes `%` escapes as the bytes are sent, so that they need no buffer. It is a pointer so
+    /// that a firmware whose URL has none does not link it.
+    unescape: Option<WriteEscaped>,
 }
+
+type WriteEscaped = fn(Secret<'_>, &mut ArgWriter<'_>);
 
 /// What is wrong with a URL or a setting. It never holds the text, which may hold a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +112,11 @@ impl<'a> Config<'a> {
     /// The default settings for the server at `host` and `port`.
     pub const fn new(host: &'a str, port: u16) -> Self {
         Self {
-            address: Address { host, port },
+            address: Address {
+                host,
+                port,
+                ipv4: url::ipv4(host),
+            },
             login: Login {
                 user: None,
                 password: None,
@@ -210,7 +220,19 @@ impl<'a> Secret<'a> {
     const fn plain(bytes: &'a [u8]) -> Self {
         Self {
             bytes,
-            percent_encoded: false,
+            unescape: None,
+        }
+    }
+
+    const fn escaped(bytes: &'a [u8]) -> Self {
+        Self {
+            bytes,
+            unescape: Some(|secret, out| {
+                out.pieces(&|emit| {
+                    secret.bytes().for_each(|byte| emit(&[byte]));
+                    true
+                });
+            }),
         }
     }
 
@@ -219,7 +241,7 @@ impl<'a> Secret<'a> {
         let mut rest = self.bytes;
         core::iter::from_fn(move || {
             let (byte, tail) = match url::unescape(rest) {
-                Some(escape) if self.percent_encoded => escape,
+                Some(escape) if self.unescape.is_some() => escape,
                 _ => rest.split_first().map(|(byte, tail)| (*byte, tail))?,
             };
             rest = tail;
@@ -230,10 +252,10 @@ impl<'a> Secret<'a> {
 
 impl ToArg for Secret<'_> {
     fn write_arg(&self, out: &mut ArgWriter<'_>) {
-        out.pieces(&|emit| {
-            self.bytes().for_each(|byte| emit(&[byte]));
-            true
-        });
+        match self.unescape {
+            Some(write) => write(*self, out),
+            None => out.bytes(self.bytes),
+        }
     }
 }
 

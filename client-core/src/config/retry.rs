@@ -108,7 +108,7 @@ impl RetryPolicy {
             // Sixteen random bits scale half of the delay, without a division.
             delay.0 -= (delay.0 * u64::from(random >> 16)) >> 17;
         }
-        let in_time = elapsed.0.saturating_add(delay.0) <= self.max_time.0;
+        let in_time = elapsed.0 + delay.0 <= self.max_time.0;
         (failures < self.max_tries && in_time).then_some(delay)
     }
 }

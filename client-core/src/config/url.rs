@@ -1,6 +1,8 @@
 //! Reads `redis://` URLs. It is all `const`, so that a firmware's URL is checked by the compiler
 //! and the parser takes no flash; that rules out iterators and `?`.
 
+use core::net::Ipv4Addr;
+
 use super::{Config, ConfigError, Protocol, Secret};
 
 /// `?` for a `const fn`.
@@ -164,10 +166,30 @@ const fn secret(text: &str) -> Result<Secret<'_>, ConfigError> {
         }
         rest = tail;
     }
-    Ok(Secret {
-        bytes: text.as_bytes(),
-        percent_encoded: true,
+    Ok(match split(text, b'%').1 {
+        Some(_) => Secret::escaped(text.as_bytes()),
+        None => Secret::plain(text.as_bytes()),
     })
+}
+
+/// What `Ipv4Addr::from_str` gives, which is not `const` and takes 600 bytes of flash.
+pub(super) const fn ipv4(host: &str) -> Option<Ipv4Addr> {
+    let (mut bits, mut octets, mut rest) = (0_u32, 0, Some(host));
+    while let Some(text) = rest {
+        let octet;
+        (octet, rest) = split(text, b'.');
+        // To some resolvers a leading zero means octal.
+        let ([b'0'] | [b'1'..=b'9', ..], Some(octet @ 0..=255)) = (octet.as_bytes(), number(octet))
+        else {
+            return None;
+        };
+        bits = bits << 8 | octet;
+        octets += 1;
+    }
+    match octets {
+        4 => Some(Ipv4Addr::from_bits(bits)),
+        _ => None,
+    }
 }
 
 /// The byte that a leading `%XX` stands for, and what follows it.

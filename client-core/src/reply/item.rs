@@ -72,7 +72,7 @@ impl<'a> Item<'a> {
 
     /// Applies a command's shape to the first item of its reply.
     #[inline]
-    pub(crate) fn shaped(self, shape: Shape) -> Self {
+    pub fn shaped(self, shape: Shape) -> Self {
         match (shape, self) {
             (Shape::Boolean, Self::Null) => Self::Boolean(false),
             (Shape::Boolean, Self::Integer(value)) => Self::Boolean(value != 0),

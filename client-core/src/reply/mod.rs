@@ -4,12 +4,14 @@
 //! arrives, so the target may be larger than the receive buffer.
 
 mod collections;
+mod decode;
 mod item;
 mod scalars;
 mod strings;
 
 use core::fmt;
 
+pub use decode::{Decode, Reply};
 pub use item::{Chunk, Item};
 pub use scalars::Expiry;
 

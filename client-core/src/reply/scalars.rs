@@ -89,7 +89,7 @@ impl FromReply for () {
         match item {
             Item::List(None) | Item::Map(None) => rest.open += 1,
             Item::End => rest.open = rest.open.saturating_sub(1),
-            Item::Bytes(chunk) if !chunk.last => return Ok(None),
+            Item::Bytes(chunk) | Item::Error(chunk) if !chunk.last => return Ok(None),
             _ if rest.open > 0 => {}
             Item::List(Some(len)) => rest.values += u64::from(len),
             Item::Map(Some(len)) => rest.values += 2 * u64::from(len),

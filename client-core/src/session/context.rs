@@ -16,6 +16,7 @@ use crate::{
 /// Replies may then be waiting unread, so they get as long again before anything is judged.
 const OVERSLEPT: Span = Span::from_millis(20);
 
+#[repr(C)] // Small and busy fields first, where a Cortex-M0 reaches them in one instruction.
 pub(crate) struct Context<F: FrontEnd> {
     pub(super) attention: bool,
     pub(super) stopped: bool,
@@ -61,9 +62,22 @@ impl<F: FrontEnd> Context<F> {
         }
     }
 
-    #[inline]
     pub(super) fn arm(&mut self, deadline: Instant) {
         self.alarm = self.alarm.min(deadline);
+    }
+
+    /// The time one timeout from now, for which the alarm is set.
+    pub(super) fn arm_timeout(&mut self) -> Instant {
+        let deadline = self.now.after(self.settings.timeout);
+        self.arm(deadline);
+        deadline
+    }
+
+    /// Starts this call's deadline anew, with the wait that it asks of the server.
+    pub(super) fn renew(&mut self, index: Index) {
+        if let Some(slot) = self.ring.get_mut(index) {
+            slot.request.deadline = self.now.after(slot.request.terms.patience(&self.settings));
+        }
     }
 
     /// Whether `deadline` has come. If not, the alarm is set for it.
@@ -103,7 +117,6 @@ impl<F: FrontEnd> Context<F> {
     }
 
     /// The subscriptions, if they go over this link.
-    #[inline]
     pub(super) fn subscriptions_on(&mut self, link: usize) -> Option<&mut dyn Subscriptions> {
         if link != self.subscriber_link {
             return None;
@@ -133,16 +146,22 @@ impl<F: FrontEnd> Context<F> {
         }
     }
 
+    /// Slots that failed calls have not given back are taken from them when the ring is full.
+    #[cold]
+    pub(super) fn watch_full_ring(&mut self) {
+        self.arm(self.now.after(self.stall_limit()));
+    }
+
     pub(super) fn expire_calls(&mut self, links: &[Link]) {
         let crowded = self.ring.is_full();
         if crowded {
-            self.arm(self.now.after(self.stall_limit()));
+            self.watch_full_ring();
         }
         for index in self.ring.indices() {
             let Some(slot) = self.ring.get(index) else {
                 continue;
             };
-            let (caller, link) = (slot.caller, links.get(usize::from(slot.link)));
+            let (caller, link) = (slot.caller, links.get(slot.request.terms.link()));
             let matters = caller == Caller::Present || (crowded && caller != Caller::Gone);
             if !matters || !self.is_due(slot.request.deadline) {
                 continue;

@@ -10,37 +10,37 @@
 //! [`Session::handle_opened`]. When it turns false, or the connection fails, close it, empty the
 //! link's buffers and call [`Session::handle_closed`].
 //!
-//! **A call.** [`Session::prepare`] it, then [`Session::submit`] it when the ring has room. When
-//! [`Session::poll_encode`] names it, pass its arguments to [`Session::handle_encode`], which may
-//! ask more than once. Its reply goes to the [`Reader`] given to [`Session::handle_input`]. If it
-//! fails instead, [`FrontEnd::fail`] says so and [`Session::poll_call`] says why. A call that ends
-//! in any other way must be [released](Session::release).
+//! **A call.** Make its [`Session::request`], and [`Session::submit`] that when the ring has room.
+//! When [`Session::poll_encode`] names the call, pass its command to [`Session::handle_encode`],
+//! which may ask more than once. Its reply goes to the [`Reader`] given to
+//! [`Session::handle_input`], which applies the command's [shape](Item::shaped). If it fails
+//! instead, [`FrontEnd::fail`] says so and [`Session::poll_call`] says why. A call that ends in any
+//! other way must be [released](Session::release).
 //!
 //! **Writing.** When [`Session::poll_write`] is true, call [`Session::handle_written`], send the
 //! outbox, empty it and call [`Session::handle_room`].
 
 mod context;
+mod lease;
 mod link;
 mod pubsub;
 mod ring;
+mod terms;
 
-use core::{
-    mem,
-    ops::{ControlFlow, DerefMut},
-    time::Duration,
-};
+use core::{mem, ops::DerefMut};
 
+pub use lease::Watch;
 pub use link::{Link, LinkState, LinkStatus};
 pub use pubsub::{Membership, Notice, PubSub, Subscribers, Subscriptions};
-pub use ring::{CallId, MAX_SLOTS, Request, Slot};
+pub use ring::{CallId, MAX_SLOTS, Slot};
+pub use terms::{Lease, Request, Terms};
 
-use self::{context::Context, ring::Caller};
+use self::{context::Context, link::Tenancy, ring::Caller};
 use crate::{
-    Cause, Error, Instant, Shape,
-    args::{self, Outbox, ToArgs},
+    Cause, Error, Instant, InvalidArgument,
+    args::{Outbox, ToArgs},
     config::{Login, Settings},
     reply::Item,
-    time::Span,
 };
 
 /// The smallest receive buffer: every header, number and word that the core reads fits it whole.
@@ -75,23 +75,37 @@ pub trait Reader {
     /// Whether it can take this call's reply now. If not, the link is held and that call is woken.
     fn reads(&self, call: CallId) -> bool;
 
-    /// Takes the next item of a reply. After the `last` one, or after a break, the call is over:
-    /// its slot is released and the rest of its reply is skipped.
-    fn read(&mut self, call: CallId, item: Item<'_>, last: bool) -> ControlFlow<()>;
+    /// Takes the next item of a reply, which is `last` if it completes that reply. After the last
+    /// item of its last reply, a call is over and its slot is released.
+    fn read(&mut self, call: CallId, item: Item<'_>, last: bool) -> Flow;
+}
+
+/// What a [`Reader`] makes of an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// It wants what follows.
+    More,
+    /// The call is over: its slot is released, and the rest of its replies are skipped.
+    Done,
+    /// The same, and the connection is in a state that makes later replies wrong. It is closed.
+    Poisoned,
 }
 
 /// What a call should do now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
-    /// Nothing, until it is woken.
+    /// Nothing until it is woken: its link is not taking commands.
+    Queue,
+    /// Nothing until it is woken: others are ahead of it, or its reply has not come.
     Wait,
-    /// Pass its arguments to [`Session::handle_encode`] for this link.
-    Encode(usize),
-    /// Pass this link's input to [`Session::handle_input`], with a reader that speaks for it.
-    Read(usize),
+    /// Pass its command with this index to [`Session::handle_encode`].
+    Encode(u32),
+    /// Pass its link's input to [`Session::handle_input`], with a reader that speaks for it.
+    Read,
 }
 
 /// One client's links, calls and deadlines.
+#[repr(C)]
 pub struct Session<F: FrontEnd> {
     links: F::Links,
     cx: Context<F>,
@@ -119,20 +133,11 @@ impl<F: FrontEnd> Session<F> {
     }
 
     /// Sets the clock.
-    #[inline]
     pub fn handle_time(&mut self, now: Instant) {
         self.cx.now = now;
     }
 
-    /// The deadline of a wait that starts now: `timeout` from now, or the default.
-    #[inline]
-    pub fn deadline(&self, timeout: Option<Duration>) -> Instant {
-        let span = timeout.map_or(self.cx.settings.timeout, Span::new);
-        self.cx.now.after(span)
-    }
-
     /// When [`Session::handle_timeout`] is next due. It may be early, and is never late.
-    #[inline]
     pub fn poll_timeout(&self) -> Instant {
         self.cx.alarm
     }
@@ -144,7 +149,6 @@ impl<F: FrontEnd> Session<F> {
 
     /// Acts on the deadlines that have passed. If it returns true, the front end checks its own
     /// deadlines and requests the remaining ones again. Offer it pending input first.
-    #[inline]
     pub fn handle_timeout(&mut self) -> bool {
         let due = self.cx.now >= self.cx.alarm && self.cx.take_alarm();
         if due {
@@ -154,78 +158,75 @@ impl<F: FrontEnd> Session<F> {
     }
 
     /// Whether anything changed for the side that drives the links since this was last asked.
-    #[inline]
     pub fn poll_attention(&mut self) -> bool {
         mem::take(&mut self.cx.attention)
     }
 
-    /// Checks a command.
-    #[inline]
-    pub fn prepare(
-        &self,
-        args: &dyn ToArgs,
-        shape: Shape,
-        deadline: Instant,
-    ) -> Result<Request, Error> {
-        Ok(Request {
+    /// Starts a call's deadline.
+    pub fn request(&mut self, terms: &Terms) -> Request {
+        let deadline = self.cx.now.after(terms.timeout(&self.cx.settings));
+        self.cx.arm(deadline);
+        Request {
+            terms: *terms,
             deadline,
-            count: args::count(args)?,
-            shape,
-        })
+        }
     }
 
-    /// Queues a command, or returns `None` if the ring is full. The front end then keeps it, in
-    /// order, until there is room, and fails it with [`Session::overdue`] at its deadline.
+    /// Queues a call, or returns `None` if the ring is full or its link is leased to another. The
+    /// front end then keeps it, in order, until it is taken, and fails it with
+    /// [`Session::overdue`] at its deadline.
     ///
     /// The call is not woken if it is its turn already: ask right away.
-    pub fn submit(&mut self, request: Request) -> Option<CallId> {
-        let cx = &mut self.cx;
-        cx.arm(request.deadline);
-        let Some(call) = cx.ring.claim(request, MAIN_LINK) else {
-            cx.arm(cx.now.after(cx.stall_limit()));
-            return None;
-        };
-        if let Some(link) = self.links.get_mut(MAIN_LINK) {
-            link.enqueue(cx, call);
-        }
-        Some(call)
+    pub fn submit(&mut self, request: &Request) -> Option<CallId> {
+        let link = self.links.get_mut(request.terms.link())?;
+        link.enqueue(&mut self.cx, request)
     }
 
-    /// Queues a command for a caller that is not running, and wakes it when its turn comes.
-    pub fn submit_absent(&mut self, request: Request) -> Option<CallId> {
+    /// Queues a call whose caller is not running, and wakes it when its turn comes.
+    pub fn submit_absent(&mut self, request: &Request) -> Option<CallId> {
         let call = self.submit(request)?;
-        self.with_link(MAIN_LINK, Link::settle);
+        self.with_link(request.terms.link(), Link::settle);
         Some(call)
     }
 
-    /// The error of a call whose deadline passed before the ring had room for it.
-    pub fn overdue(&self) -> Error {
-        let outage = self.links.get(MAIN_LINK).and_then(Link::outage);
+    /// Whether [`Session::submit`] would refuse every call.
+    pub fn is_full(&self) -> bool {
+        self.cx.ring.is_full()
+    }
+
+    /// The error of a call for this link whose deadline passed before it was taken.
+    pub fn overdue(&self, link: usize) -> Error {
+        let outage = self.links.get(link).and_then(Link::outage);
         self.cx.not_sent(outage.unwrap_or(Cause::RingFull))
     }
 
     /// What this call should do now. After an error the call is over and its slot is released.
-    #[inline]
     pub fn poll_call(&mut self, call: CallId) -> Result<Turn, Error> {
-        let error = match self.cx.ring.caller(call) {
-            Some((Caller::Present, link)) => {
-                let turn = self.links.get(link).map(|link| link.turn(call));
-                return Ok(turn.unwrap_or(Turn::Wait));
-            }
+        match self.cx.ring.caller(call) {
+            Some((Caller::Present, link)) => Ok(self
+                .links
+                .get(link)
+                .map_or(Turn::Wait, |link| link.turn(call))),
+            _ => Err(self.collect_failure(call)),
+        }
+    }
+
+    #[cold]
+    fn collect_failure(&mut self, call: CallId) -> Error {
+        let caller = self.cx.ring.caller(call);
+        self.release(call);
+        match caller {
             Some((Caller::NotSent(cause), _)) => self.cx.not_sent(cause),
             Some((Caller::Unknown(cause), _)) => Error::OutcomeUnknown(cause),
             // It left its failure uncollected for so long that its slot went to another call.
-            Some((Caller::Gone, _)) | None => Error::OutcomeUnknown(Cause::Stalled),
-        };
-        self.release(call);
-        Err(error)
+            _ => Error::OutcomeUnknown(Cause::Stalled),
+        }
     }
 
     /// Abandons a call. A command that has been encoded still goes out; its reply is skipped.
     pub fn release(&mut self, call: CallId) {
         if let Some((_, link)) = self.cx.ring.caller(call) {
-            self.cx.ring.release(call);
-            self.with_link(link, Link::settle);
+            self.with_link(link, |link, cx| link.release(cx, call));
         }
     }
 
@@ -255,41 +256,40 @@ impl<F: FrontEnd> Session<F> {
         self.cx.not_sent(cause)
     }
 
-    /// The call whose turn it is to be encoded on this link.
-    #[inline]
-    pub fn poll_encode(&self, link: usize) -> Option<CallId> {
-        self.cx.ring.id(self.links.get(link)?.next_to_encode()?)
+    /// The call whose turn it is to be encoded on this link, and the index of its next command.
+    pub fn poll_encode(&self, link: usize) -> Option<(CallId, u32)> {
+        let link = self.links.get(link)?;
+        Some((
+            self.cx.ring.id(link.next_to_encode()?)?,
+            link.next_command(),
+        ))
     }
 
-    /// Encodes as much as fits of the call whose turn it is. After an error the call is over and
-    /// its slot is released.
-    #[inline]
+    /// Encodes as much as fits of the command whose turn it is, and says whether the same call has
+    /// another that can follow at once. After an error the call is over and its slot is released.
     pub fn handle_encode(
         &mut self,
         link: usize,
-        args: &dyn ToArgs,
+        command: &dyn ToArgs,
         outbox: &mut Outbox<'_>,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, InvalidArgument> {
         match self.links.get_mut(link) {
-            Some(link) => Ok(link.encode_call(&mut self.cx, args, outbox)?),
-            None => Ok(()),
+            Some(link) => link.encode_call(&mut self.cx, command, outbox),
+            None => Ok(false),
         }
     }
 
     /// Adds the core's own commands to the outbox, and says whether to send it now.
-    #[inline]
     pub fn poll_write(&mut self, link: usize, login: &Login<'_>, outbox: &mut Outbox<'_>) -> bool {
         self.with_link(link, |link, cx| link.poll_write(cx, login, outbox))
     }
 
     /// The outbox is about to be handed to the transport: its commands may now run.
-    #[inline]
     pub fn handle_written(&mut self, link: usize) {
         self.with_link(link, Link::handle_written);
     }
 
     /// The outbox is empty again.
-    #[inline]
     pub fn handle_room(&mut self, link: usize) {
         self.with_link(link, Link::handle_room);
     }
@@ -298,7 +298,6 @@ impl<F: FrontEnd> Session<F> {
     ///
     /// `capacity` is the most that the front end can offer at once, at least
     /// [`MIN_INPUT_CAPACITY`]. A string that does not fit it is handed out in chunks.
-    #[inline]
     pub fn handle_input(
         &mut self,
         link: usize,
@@ -312,7 +311,6 @@ impl<F: FrontEnd> Session<F> {
     }
 
     /// Whether this link's input waits for a call to come and read it.
-    #[inline]
     pub fn is_held(&self, link: usize) -> bool {
         self.links.get(link).is_some_and(Link::is_held)
     }
@@ -322,12 +320,13 @@ impl<F: FrontEnd> Session<F> {
     pub fn prepare_subscription(&mut self) -> Result<Membership, Error> {
         if self.cx.stopped {
             return Err(Error::NotSent(Cause::Stopped));
-        } else if self.cx.subscriber_link >= self.cx.link_count {
-            return Err(Error::NotSent(Cause::NoSpareLink));
         }
-        let deadline = self.deadline(None);
-        self.cx.arm(deadline);
-        Ok(Membership::new(deadline))
+        match (self.cx.subscriber_link, self.links.get(SUBSCRIBER_LINK)) {
+            (MAIN_LINK, _) => {}
+            (_, Some(link)) if link.tenancy == Tenancy::Shared => {}
+            _ => return Err(Error::NotSent(Cause::NoSpareLink)),
+        }
+        Ok(Membership::new(self.cx.arm_timeout()))
     }
 
     /// The subscriber with this id was added, or has [left](Membership::leave).
@@ -348,10 +347,11 @@ impl<F: FrontEnd> Session<F> {
     pub fn stop(&mut self) {
         self.cx.stopped = true;
         for link in self.links.iter_mut() {
-            link.stop(&mut self.cx);
+            link.handle_closed(&mut self.cx, Cause::Stopped);
         }
     }
 
+    #[cold]
     fn expire(&mut self) {
         self.cx.expire_calls(&self.links);
         for link in self.links.iter_mut() {
@@ -359,7 +359,6 @@ impl<F: FrontEnd> Session<F> {
         }
     }
 
-    #[inline]
     fn with_link<R: Default>(
         &mut self,
         link: usize,

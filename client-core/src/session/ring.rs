@@ -5,7 +5,8 @@
 
 use core::ops::DerefMut;
 
-use crate::{Cause, Instant, Shape};
+use super::{Request, Terms};
+use crate::{Cause, Instant};
 
 /// The most slots that a ring uses.
 pub const MAX_SLOTS: usize = Index::NONE.0 as usize;
@@ -28,24 +29,8 @@ pub struct CallId {
 
 impl CallId {
     /// The call's slot, under which a front end can keep what belongs to it.
-    #[inline]
     pub fn slot(self) -> usize {
         self.index.0.into()
-    }
-}
-
-/// A command that has been checked, ready for a slot.
-#[derive(Clone, Copy, Debug)]
-pub struct Request {
-    pub(crate) deadline: Instant,
-    pub(crate) count: usize,
-    pub(crate) shape: Shape,
-}
-
-impl Request {
-    /// When the call must have ended.
-    pub fn deadline(&self) -> Instant {
-        self.deadline
     }
 }
 
@@ -63,23 +48,23 @@ pub(crate) enum Caller {
 pub(crate) enum Place {
     /// In no link's queue.
     Out,
-    /// In a link's queue, and not yet encoded in full.
+    /// In a link's queue, with none of its commands encoded in full.
     Queued,
-    /// Encoded: nothing but the loss of its link keeps it from the server.
+    /// At least one command is encoded: nothing but the loss of its link keeps it from the server.
     Encoded,
 }
 
 /// Memory for one call in flight. It is free once both the caller and the link are done with it.
 #[derive(Clone, Debug)]
+#[repr(C)] // Small fields first, where a Cortex-M0 reaches them in one instruction.
 pub struct Slot {
-    pub(crate) request: Request,
     pub(crate) caller: Caller,
     pub(crate) place: Place,
-    pub(crate) link: u16,
     next: Index,
     /// How often the slot was taken from a caller that may still come back. That happens at most
     /// once in a stall limit, so the count does not come round.
     evictions: u32,
+    pub(crate) request: Request,
 }
 
 impl Slot {
@@ -87,12 +72,10 @@ impl Slot {
     pub const EMPTY: Self = Self {
         request: Request {
             deadline: Instant::from_micros(0),
-            count: 0,
-            shape: Shape::Plain,
+            terms: Terms::DEFAULT,
         },
         caller: Caller::Gone,
         place: Place::Out,
-        link: 0,
         next: Index(0),
         evictions: 0,
     };
@@ -111,12 +94,10 @@ impl Queue {
         tail: Index::NONE,
     };
 
-    #[inline]
     pub(crate) fn is_empty(self) -> bool {
         self.head == Index::NONE
     }
 
-    #[inline]
     pub(crate) fn head(self) -> Option<Index> {
         (!self.is_empty()).then_some(self.head)
     }
@@ -150,18 +131,15 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         self.free == Index::NONE
     }
 
-    #[inline]
     pub(crate) fn get(&self, index: Index) -> Option<&Slot> {
         self.slots.get(usize::from(index.0))
     }
 
-    #[inline]
     pub(crate) fn get_mut(&mut self, index: Index) -> Option<&mut Slot> {
         self.slots.get_mut(usize::from(index.0))
     }
 
     /// The call in this slot, if its caller is waiting for it.
-    #[inline]
     pub(crate) fn id(&self, index: Index) -> Option<CallId> {
         let slot = self.get(index)?;
         (slot.caller == Caller::Present).then_some(CallId {
@@ -171,21 +149,18 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     }
 
     /// How this call stands and which link it is on, unless it has lost its slot.
-    #[inline]
     pub(crate) fn caller(&self, call: CallId) -> Option<(Caller, usize)> {
         let slot = self.get(call.index)?;
-        (slot.evictions == call.evictions).then_some((slot.caller, slot.link.into()))
+        (slot.evictions == call.evictions).then_some((slot.caller, slot.request.terms.link()))
     }
 
-    #[inline]
-    pub(crate) fn claim(&mut self, request: Request, link: usize) -> Option<CallId> {
+    pub(crate) fn claim(&mut self, request: &Request) -> Option<CallId> {
         let index = self.free;
         let slot = self.slots.get_mut(usize::from(index.0))?;
         self.free = slot.next;
-        slot.request = request;
+        slot.request = *request;
         slot.caller = Caller::Present;
         slot.place = Place::Queued;
-        slot.link = link as u16;
         Some(CallId {
             index,
             evictions: slot.evictions,
@@ -193,9 +168,8 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     }
 
     /// The caller is done with its slot.
-    #[inline]
-    pub(crate) fn release(&mut self, call: CallId) {
-        self.update(call.index, |slot| {
+    pub(crate) fn release(&mut self, index: Index) {
+        self.update(index, |slot| {
             if slot.caller != Caller::Present {
                 // A failed call's deadline was for its eviction, and must not keep a link waiting.
                 slot.request.deadline = Instant::default();
@@ -213,12 +187,10 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     }
 
     /// The link is done with this slot, and has taken it out of its queues.
-    #[inline]
     pub(crate) fn retire(&mut self, index: Index) {
         self.update(index, |slot| slot.place = Place::Out);
     }
 
-    #[inline]
     pub(crate) fn push(&mut self, queue: &mut Queue, index: Index) {
         if let Some(slot) = self.get_mut(index) {
             slot.next = Index::NONE;
@@ -227,7 +199,6 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         self.append(queue, Queue { head, tail });
     }
 
-    #[inline]
     pub(crate) fn append(&mut self, queue: &mut Queue, more: Queue) {
         if more.is_empty() {
             return;
@@ -239,7 +210,6 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         queue.tail = more.tail;
     }
 
-    #[inline]
     pub(crate) fn pop(&self, queue: &mut Queue) -> Option<Index> {
         let index = queue.head;
         queue.head = self.get(index)?.next;
@@ -247,7 +217,6 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     }
 
     /// Frees the slot if `change` ends the last use of it.
-    #[inline]
     fn update(&mut self, index: Index, change: impl FnOnce(&mut Slot)) {
         let is_free = |slot: &Slot| slot.caller == Caller::Gone && slot.place == Place::Out;
         if let Some(slot) = self.slots.get_mut(usize::from(index.0))

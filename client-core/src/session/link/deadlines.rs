@@ -2,10 +2,10 @@
 
 use core::mem;
 
-use super::{Link, Phase};
+use super::{Link, Phase, Tenancy};
 use crate::{
     Cause, Instant,
-    session::{FrontEnd, MAIN_LINK, context::Context, ring::Caller},
+    session::{CallId, FrontEnd, MAIN_LINK, context::Context, ring::Caller},
     time::Span,
 };
 
@@ -17,28 +17,33 @@ impl Link {
             Phase::Idle | Phase::Wanted | Phase::Closing => {}
             Phase::Ready | Phase::Draining => self.check_liveness(cx),
             _ if !cx.is_due(self.timer) => {}
-            Phase::Waiting => self.enter(cx, Phase::Wanted),
+            Phase::Waiting => self.rest(cx),
             Phase::Opening => self.close(cx, Cause::Unreachable),
             Phase::Greeting => self.close(cx, Cause::Silent),
         }
+        self.expire_subscriptions(cx, cx.now);
+    }
+
+    /// Fails the subscriptions whose first confirmation is overdue at `time`.
+    pub(super) fn expire_subscriptions<F: FrontEnd>(&mut self, cx: &mut Context<F>, time: Instant) {
         if self.id() == cx.subscriber_link
             && let Some(subscriptions) = cx.front_end.subscriptions()
         {
             let cause = self.outage().unwrap_or(Cause::TimedOut);
-            let next = subscriptions.handle_timeout(cx.now, cause, &cx.refusal);
+            let next = subscriptions.handle_timeout(time, cause, &cx.refusal);
             cx.attention |= subscriptions.has_changed();
             cx.arm(next);
         }
     }
 
     fn check_liveness<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if self.held || self.is_mid_call() {
+        if self.wire.held || self.is_mid_call() {
             // A caller is what the link is waiting for, and that caller has a deadline.
             self.timer = cx.now;
         }
-        if self.owes() || self.blocked {
+        if self.owes() || self.wire.blocked {
             // A call that was given longer than the timeout may keep the server busy for as long.
-            let oldest = self.written.head().and_then(|head| cx.ring.get(head));
+            let oldest = self.wire.written.head().and_then(|head| cx.ring.get(head));
             let granted = oldest
                 .filter(|slot| matches!(slot.caller, Caller::Present | Caller::Gone))
                 .map_or(cx.now, |slot| slot.request.deadline);
@@ -48,7 +53,8 @@ impl Link {
             // The link may fall idle before then.
             cx.arm(cx.now.after(cx.settings.idle_ping));
         } else if cx.is_due(self.timer.after(cx.settings.idle_ping)) {
-            if self.id() == MAIN_LINK || self.has_subscriptions(cx) {
+            let is_leased = self.tenancy != Tenancy::Shared;
+            if self.id() == MAIN_LINK || is_leased || self.has_subscriptions(cx) {
                 self.probe(cx);
             } else {
                 self.close(cx, Cause::Unused);
@@ -56,13 +62,18 @@ impl Link {
         }
     }
 
-    /// Starts checking on a caller whose turn has come.
-    #[inline]
-    pub(super) fn watch_for_stall<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+    /// Wakes a caller whose turn has come, and starts checking on it.
+    pub(super) fn summon<F: FrontEnd>(&mut self, cx: &mut Context<F>, call: CallId) {
+        cx.front_end.wake(call);
         if self.stall_check == Instant::NEVER {
-            self.stall_check = cx.now.after(Span(cx.stall_limit().0 / 2));
-            cx.arm(self.stall_check);
+            self.plan_stall_check(cx);
         }
+    }
+
+    #[cold]
+    fn plan_stall_check<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        self.stall_check = cx.now.after(Span(cx.stall_limit().0 / 2));
+        cx.arm(self.stall_check);
     }
 
     /// A caller fails when two checks in a row find it has not moved. The first alone proves
@@ -72,11 +83,15 @@ impl Link {
             return;
         }
         self.stall_check = Instant::NEVER;
-        let reader = self.written.head().filter(|_| self.held);
+        if self.tenancy != Tenancy::Shared {
+            // Its holder keeps nobody waiting unasked, and may pause to store what it streams.
+            return;
+        }
+        let reader = self.answering().filter(|_| self.wire.held);
         let writer = self.next_to_encode();
         for (turn, warned) in [
-            (reader, &mut self.reader_warned),
-            (writer, &mut self.writer_warned),
+            (reader, &mut self.wire.reader_warned),
+            (writer, &mut self.wire.writer_warned),
         ] {
             if mem::replace(warned, turn.is_some())
                 && let Some(index) = turn
@@ -85,7 +100,7 @@ impl Link {
             }
         }
         if reader.or(writer).is_some() {
-            self.watch_for_stall(cx);
+            self.plan_stall_check(cx);
         }
     }
 }

@@ -3,10 +3,10 @@
 //! They take no slot, so a full ring cannot keep a link from being restored. One batch of them is
 //! in flight at a time, in one unbroken run, so their replies are known by position.
 
-use super::{Link, Phase};
+use super::{Link, Phase, Tenancy};
 use crate::{
     Cause, ServerError,
-    args::{self, ArgWriter, Outbox, Progress, ToArgs},
+    args::{ArgWriter, Outbox, Progress, ToArgs},
     config::{Login, Protocol},
     reply::Item,
     session::{FrontEnd, MAIN_LINK, SUBSCRIBER_LINK, context::Context, pubsub::Heard, ring::Index},
@@ -44,18 +44,15 @@ impl Errands {
         behind: None,
     };
 
-    #[inline]
     pub(super) fn has_unsent(&self) -> bool {
         self.unsent != 0
     }
 
-    #[inline]
     pub(super) fn is_idle(&self) -> bool {
         self.unsent | self.unanswered == 0
     }
 
     /// Whether the next reply is for an errand.
-    #[inline]
     pub(super) fn is_next(&self) -> bool {
         self.unanswered != 0 && self.behind.is_none()
     }
@@ -64,7 +61,6 @@ impl Errands {
         self.unanswered & HELLO != 0
     }
 
-    #[inline]
     pub(super) fn handle_answered(&mut self, call: Index) {
         self.behind.take_if(|behind| *behind == call);
     }
@@ -120,7 +116,7 @@ impl ToArgs for Command<'_> {
 impl Link {
     pub(super) fn greet(&mut self, protocol: Protocol) {
         self.protocol = protocol;
-        self.errands.unsent = match protocol {
+        self.wire.errands.unsent = match protocol {
             Protocol::Resp3 => HELLO | SELECT,
             Protocol::Resp2 => RESP2_HANDSHAKE,
         };
@@ -130,11 +126,11 @@ impl Link {
         self.start_errand(cx, PING);
     }
 
-    #[inline]
     pub(super) fn plan_subscriptions<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        let can_start =
-            self.phase == Phase::Ready && self.errands.is_idle() && !self.cursor.is_mid_command();
+        let is_ours = self.id() == MAIN_LINK || self.tenancy == Tenancy::Shared;
+        let can_start = is_ours && self.phase == Phase::Ready && self.wire.errands.is_idle();
         if can_start
+            && !self.is_mid_call()
             && cx
                 .subscriptions_on(self.id())
                 .is_some_and(|s| s.has_changed())
@@ -145,8 +141,8 @@ impl Link {
 
     fn start_errand<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8) {
         self.start_owing(cx);
-        self.errands.unsent = errand;
-        self.errands.behind = self.last_encoded();
+        self.wire.errands.unsent = errand;
+        self.wire.errands.behind = self.wire.encoded.tail().or(self.wire.written.tail());
         cx.attention = true;
     }
 
@@ -156,15 +152,15 @@ impl Link {
         login: &Login<'_>,
         outbox: &mut Outbox<'_>,
     ) {
-        while self.errands.has_unsent() && !self.blocked {
-            let errand = lowest(self.errands.unsent);
+        while self.wire.errands.has_unsent() && !self.wire.blocked {
+            let errand = lowest(self.wire.errands.unsent);
             let (progress, owed) = self.encode_errand(cx, errand, login, outbox);
             if owed {
-                self.errands.unanswered |= errand;
+                self.wire.errands.unanswered |= errand;
             }
             match progress {
-                Progress::Complete => self.errands.unsent &= !errand,
-                Progress::OutOfRoom => self.blocked = true,
+                Progress::Complete => self.wire.errands.unsent &= !errand,
+                _ => self.wire.blocked = true,
             }
             self.finish_batch(cx);
         }
@@ -185,11 +181,10 @@ impl Link {
             database: cx.settings.database,
         };
         let mut encode = |args: &dyn ToArgs| {
-            // The core's own arguments are neither out of range nor unstable.
-            let count = args::count(args).unwrap_or(0);
-            let progress = outbox.encode(args, count, &mut self.cursor);
-            let progress = progress.unwrap_or(Progress::Complete);
-            (progress, count > 0 && progress == Progress::Complete)
+            // The only error that the core's own commands meet is having no arguments.
+            let progress = outbox.encode(args, &mut self.wire.cursor);
+            let complete = progress == Ok(Progress::Complete);
+            (progress.unwrap_or(Progress::Complete), complete)
         };
         if errand == SUBSCRIPTIONS
             && let Some(subscriptions) = cx.front_end.subscriptions()
@@ -212,13 +207,13 @@ impl Link {
         first: bool,
         last: bool,
     ) {
-        let errand = lowest(self.errands.unanswered);
+        let errand = lowest(self.wire.errands.unanswered);
         match item {
-            Item::Error(error) if first && !self.errands.falling_back => {
+            Item::Error(error) if first && !self.wire.errands.falling_back => {
                 self.handle_errand_error(cx, errand, error.bytes);
             }
             _ if errand == HELLO && item == Item::whole(b"ruvio") => {
-                self.errands.lacks_pushes = true;
+                self.wire.errands.lacks_pushes = true;
             }
             _ => {}
         }
@@ -236,7 +231,7 @@ impl Link {
                     subscriptions.handle_refusal(error);
                 }
             }
-            (HELLO, _) if means_no_resp3(error) => self.errands.falling_back = true,
+            (HELLO, _) if means_no_resp3(error) => self.wire.errands.falling_back = true,
             _ => {
                 cx.refusal = ServerError::new(error);
                 self.close(cx, Cause::Refused);
@@ -256,7 +251,7 @@ impl Link {
             Some(Heard::Pong) => PING,
             Some(Heard::Nothing) | None => return,
         };
-        if self.errands.is_next() && lowest(self.errands.unanswered) == errand {
+        if self.wire.errands.is_next() && lowest(self.wire.errands.unanswered) == errand {
             self.handle_errand_answered(cx, errand);
         }
     }
@@ -273,31 +268,30 @@ impl Link {
                 return;
             }
         }
-        self.errands.unanswered &= !errand;
+        self.wire.errands.unanswered &= !errand;
         self.finish_batch(cx);
     }
 
     fn finish_batch<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if !self.errands.is_idle() {
+        if !self.wire.errands.is_idle() {
             return;
         }
         // The next batch may be due.
         cx.attention = true;
-        if self.phase != Phase::Greeting {
-            cx.arm(cx.now.after(cx.settings.idle_ping));
-        } else if self.errands.falling_back {
-            self.errands.falling_back = false;
+        cx.arm(cx.now.after(cx.settings.idle_ping));
+        if self.wire.errands.falling_back {
+            self.wire.errands.falling_back = false;
             self.greet(Protocol::Resp2);
-        } else {
+        } else if self.phase == Phase::Greeting {
             self.become_ready(cx);
         }
     }
 
     fn become_ready<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
         self.phase = Phase::Ready;
+        self.wire.was_ready = true;
         self.timer = cx.now;
-        cx.arm(cx.now.after(cx.settings.idle_ping));
-        let can_mix = self.protocol == Protocol::Resp3 && !self.errands.lacks_pushes;
+        let can_mix = self.protocol == Protocol::Resp3 && !self.wire.errands.lacks_pushes;
         if self.id() == MAIN_LINK && !can_mix {
             cx.subscriber_link = SUBSCRIBER_LINK;
             if cx.link_count <= SUBSCRIBER_LINK {

@@ -1,8 +1,9 @@
-//! One connection: its life from connecting to closing, and its place in the ring.
+//! One link: its state, and its calls' places in the ring.
 
 mod deadlines;
 mod errands;
 mod input;
+mod lifecycle;
 mod output;
 
 use core::mem;
@@ -11,37 +12,24 @@ use resp_nostd::Parser;
 
 use self::{errands::Errands, input::Frame};
 use super::{
-    CallId, FrontEnd, Membership, Turn,
+    CallId, FrontEnd, Request, Slot, Turn,
     context::Context,
     ring::{Index, Place, Queue},
 };
 use crate::{Cause, Instant, args::Cursor, config::Protocol};
 
-/// Memory for one connection.
+/// Memory for one connection at a time.
 #[derive(Clone, Debug)]
+#[repr(C)] // Small fields first, where a Cortex-M0 reaches them in one instruction.
 pub struct Link {
     phase: Phase,
-    id: u16,
-    /// The input waits for the call at the head of `written`.
-    held: bool,
-    /// Whatever is next to be encoded has found the outbox too full.
-    blocked: bool,
-    /// The reader that holds the input, and the caller next to encode, were there at the last check.
-    reader_warned: bool,
-    writer_warned: bool,
-    protocol: Protocol,
-    frame: Frame,
+    pub(super) tenancy: Tenancy,
     cause: Option<Cause>,
-    errands: Errands,
-    // The ring's cursors cut this link's calls into three runs, oldest first.
-    /// Handed to the transport, and owed a reply.
-    written: Queue,
-    /// In the outbox.
-    encoded: Queue,
-    /// Waiting for their turn.
+    protocol: Protocol,
+    id: u16,
+    /// The ring's cursors cut this link's calls into three runs. These wait for their turn.
     queued: Queue,
-    /// How far the command that is being encoded has come.
-    cursor: Cursor,
+    wire: Wire,
     /// Failures since the server last answered anything but a handshake.
     failures: u32,
     disconnects: u32,
@@ -49,7 +37,68 @@ pub struct Link {
     timer: Instant,
     stall_check: Instant,
     first_failure: Instant,
+}
+
+/// What lasts as long as one connection.
+#[derive(Clone, Debug)]
+#[repr(C)]
+struct Wire {
+    /// The input waits for the call that is being answered.
+    held: bool,
+    /// Whatever is next to be encoded has found the outbox too full.
+    blocked: bool,
+    /// The reader that holds the input, and the caller next to encode, were there at the last check.
+    reader_warned: bool,
+    writer_warned: bool,
+    was_ready: bool,
+    frame: Frame,
+    errands: Errands,
+    /// The calls that are in the outbox.
+    encoded: Queue,
+    /// The calls that have been handed to the transport, and are owed a reply.
+    written: Queue,
+    /// How many commands of the first queued call are encoded.
+    commands_encoded: u32,
+    /// How many commands have been handed over of a call that is not yet `written` in full.
+    commands_ahead: u32,
+    /// How many commands of the oldest call are answered.
+    commands_answered: u32,
+    /// Bytes of long replies since a deadline was last renewed.
+    bytes_read: usize,
+    /// How far the command that is being encoded has come.
+    cursor: Cursor,
     parser: Parser,
+}
+
+impl Wire {
+    const NEW: Self = Self {
+        held: false,
+        blocked: false,
+        reader_warned: false,
+        writer_warned: false,
+        was_ready: false,
+        frame: Frame::Between,
+        errands: Errands::NONE,
+        encoded: Queue::EMPTY,
+        written: Queue::EMPTY,
+        commands_encoded: 0,
+        commands_ahead: 0,
+        commands_answered: 0,
+        bytes_read: 0,
+        cursor: Cursor::START,
+        parser: Parser::new(),
+    };
+}
+
+/// Who may use a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tenancy {
+    Shared,
+    Leased,
+    /// Leased, with keys watched on this connection.
+    Watching,
+    /// Leased, and the connection on which keys were watched is gone.
+    WatchLost,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,35 +150,21 @@ impl Link {
     /// A link for a session that has not started.
     pub const EMPTY: Self = Self {
         phase: Phase::Idle,
-        id: 0,
-        held: false,
-        blocked: false,
-        reader_warned: false,
-        writer_warned: false,
-        protocol: Protocol::Resp2,
-        frame: Frame::Between,
+        tenancy: Tenancy::Shared,
         cause: None,
-        errands: Errands::NONE,
-        written: Queue::EMPTY,
-        encoded: Queue::EMPTY,
+        protocol: Protocol::Resp2,
+        id: 0,
         queued: Queue::EMPTY,
-        cursor: Cursor::START,
+        wire: Wire::NEW,
         failures: 0,
         disconnects: 0,
         timer: Instant::from_micros(0),
         stall_check: Instant::NEVER,
         first_failure: Instant::from_micros(0),
-        parser: Parser::new(),
     };
 
     pub(super) fn assign(&mut self, id: usize) {
         self.id = id as u16;
-    }
-
-    pub(super) fn start<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if self.phase == Phase::Idle {
-            self.enter(cx, Phase::Wanted);
-        }
     }
 
     pub(super) fn status(&self) -> LinkStatus {
@@ -154,226 +189,126 @@ impl Link {
         }
     }
 
-    #[inline]
     pub(super) fn is_held(&self) -> bool {
-        self.held
+        self.wire.held
     }
 
-    #[inline]
     pub(super) fn turn(&self, call: CallId) -> Turn {
-        if self.held && self.written.head() == Some(call.index) {
-            Turn::Read(self.id())
+        if self.wire.held && self.answering() == Some(call.index) {
+            Turn::Read
         } else if self.next_to_encode() == Some(call.index) {
-            Turn::Encode(self.id())
+            Turn::Encode(self.next_command())
+        } else if self.phase != Phase::Ready {
+            Turn::Queue
         } else {
             Turn::Wait
         }
     }
 
     /// The caller is expected to ask for its turn at once, so it is not woken.
-    #[inline]
-    pub(super) fn enqueue<F: FrontEnd>(&mut self, cx: &mut Context<F>, call: CallId) {
+    pub(super) fn enqueue<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        request: &Request,
+    ) -> Option<CallId> {
+        if self.tenancy != Tenancy::Shared && !request.terms.leased && !cx.stopped {
+            return None;
+        }
+        let Some(call) = cx.ring.claim(request) else {
+            cx.watch_full_ring();
+            return None;
+        };
         cx.ring.push(&mut self.queued, call.index);
-        if cx.stopped {
-            self.fail_queued(cx, Cause::Stopped);
+        if cx.stopped || self.tenancy == Tenancy::WatchLost {
+            self.fail_queued(cx, self.cause.unwrap_or(Cause::Stopped));
         } else {
             self.start(cx);
         }
+        Some(call)
     }
 
-    #[inline]
-    pub(super) fn poll_open<F: FrontEnd>(&mut self, cx: &mut Context<F>) -> bool {
-        match self.phase {
-            Phase::Opening | Phase::Greeting | Phase::Ready | Phase::Draining => true,
-            Phase::Waiting | Phase::Closing => false,
-            Phase::Idle if !self.has_subscriptions(cx) => false,
-            Phase::Idle | Phase::Wanted => {
-                self.phase = Phase::Opening;
-                self.timer = cx.now.after(cx.settings.timeout);
-                cx.arm(self.timer);
-                true
-            }
+    pub(super) fn release<F: FrontEnd>(&mut self, cx: &mut Context<F>, call: CallId) {
+        // Left alone, a blocking command would go on to take a value that nobody reads.
+        let is_armed = |slot: &Slot| slot.request.terms.blocking && slot.place == Place::Encoded;
+        if cx.ring.get(call.index).is_some_and(is_armed) {
+            self.close(cx, Cause::Abandoned);
         }
-    }
-
-    pub(super) fn handle_opened<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if self.phase == Phase::Opening {
-            self.enter(cx, Phase::Greeting);
-            self.greet(cx.settings.protocol);
-        }
-    }
-
-    pub(super) fn handle_closed<F: FrontEnd>(&mut self, cx: &mut Context<F>, reported: Cause) {
-        let cause = match (self.phase, reported) {
-            (Phase::Idle | Phase::Wanted | Phase::Waiting, _) => return,
-            (Phase::Closing, _) => self.cause.unwrap_or(reported),
-            (_, Cause::ClosedByPeer) if self.errands.awaits_hello() => Cause::ClosedOnHello,
-            _ => reported,
-        };
-        self.requeue_unsent(cx, cause);
-        if let Some(subscriptions) = cx.subscriptions_on(self.id()) {
-            subscriptions.handle_closed();
-        }
-        if self.failures == 0 {
-            self.first_failure = cx.now;
-        }
-        *self = Self {
-            id: self.id,
-            cause: Some(cause),
-            queued: self.queued,
-            failures: self.failures.saturating_add(1),
-            disconnects: self.disconnects.wrapping_add(1),
-            first_failure: self.first_failure,
-            ..Self::EMPTY
-        };
-        self.plan_retry(cx, cause);
+        cx.ring.release(call.index);
         self.settle(cx);
     }
 
-    pub(super) fn stop<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        self.enter(cx, Phase::Closing);
-        self.cause = Some(Cause::Stopped);
-        self.handle_closed(cx, Cause::Stopped);
+    pub(super) fn check_in<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        if mem::replace(&mut self.tenancy, Tenancy::Shared) == Tenancy::Watching {
+            self.close(cx, Cause::Abandoned);
+        }
+        cx.attention = true;
     }
 
     /// Catches up with calls that have ended, and wakes whoever is next. Every change ends here.
-    #[inline]
     pub(super) fn settle<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if self.held
-            && self
-                .written
-                .head()
-                .and_then(|head| cx.ring.id(head))
-                .is_none()
-        {
-            self.held = false;
+        if self.wire.held && self.answering().and_then(|call| cx.ring.id(call)).is_none() {
+            self.wire.held = false;
             cx.attention = true;
         }
         if !self.queued.is_empty() {
             self.settle_queued(cx);
         }
         if self.phase == Phase::Draining && !self.owes() {
-            self.close(cx, Cause::HalfSent);
+            self.close(cx, Cause::Abandoned);
         }
-        cx.attention |= !self.encoded.is_empty() && self.batch_is_complete();
+        if !self.wire.encoded.is_empty() && self.batch_is_complete() {
+            cx.attention = true;
+        }
     }
 
     fn settle_queued<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
         while let Some(head) = self.queued.head() {
             if let Some(call) = cx.ring.id(head) {
                 if self.next_to_encode().is_some() {
-                    cx.front_end.wake(call);
-                    self.watch_for_stall(cx);
+                    self.summon(cx, call);
                 }
                 return;
             }
             if self.is_mid_call() {
-                self.cursor = Cursor::START;
+                self.wire.cursor.rewind();
+                self.wire.commands_encoded = 0;
+                if self.wire.encoded.is_empty() {
+                    self.wire.commands_ahead = 0;
+                }
                 if self.phase == Phase::Ready {
                     self.enter(cx, Phase::Draining);
                 }
             }
-            self.writer_warned = false;
+            self.wire.writer_warned = false;
             cx.ring.pop(&mut self.queued);
             cx.ring.retire(head);
         }
     }
 
-    #[inline]
     fn id(&self) -> usize {
         self.id.into()
     }
 
-    fn has_subscriptions<F: FrontEnd>(&self, cx: &mut Context<F>) -> bool {
+    pub(super) fn has_subscriptions<F: FrontEnd>(&self, cx: &mut Context<F>) -> bool {
         cx.subscriptions_on(self.id())
             .is_some_and(|subscriptions| !subscriptions.is_empty())
     }
 
     /// Whether the server has something to answer, or is about to.
-    #[inline]
     fn owes(&self) -> bool {
-        !(self.written.is_empty() && self.encoded.is_empty() && self.errands.is_idle())
+        let wire = &self.wire;
+        !(wire.written.is_empty() && wire.encoded.is_empty() && wire.errands.is_idle())
     }
 
-    fn enter<F: FrontEnd>(&mut self, cx: &mut Context<F>, phase: Phase) {
-        self.phase = phase;
-        cx.attention = true;
-    }
-
-    /// Asks the front end to close the connection.
-    fn close<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
-        if self.phase != Phase::Closing {
-            self.enter(cx, Phase::Closing);
-            self.cause = Some(cause);
-            self.held = false;
-        }
-    }
-
-    /// Fails the calls that may have run, and keeps the rest, in order, for the next connection.
-    fn requeue_unsent<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
-        if self.is_mid_call()
-            && let Some(head) = self.queued.head()
-        {
-            // A server hangs up on a command that is too big for it, and would do so again.
-            cx.fail(head, cause);
-        }
-        let mut kept = Queue::EMPTY;
-        let mut may_have_run = cause != Cause::Drained;
-        for mut run in [self.written, self.encoded] {
-            while let Some(index) = cx.ring.pop(&mut run) {
-                if may_have_run {
-                    cx.fail(index, cause);
-                    cx.ring.retire(index);
-                } else if let Some(slot) = cx.ring.get_mut(index) {
-                    slot.place = Place::Queued;
-                    cx.ring.push(&mut kept, index);
-                }
+    /// The call that the next reply is for, unless it is for an errand.
+    fn answering(&self) -> Option<Index> {
+        let wire = &self.wire;
+        match wire.written.head() {
+            // A long pipeline is answered while the rest of it is still being encoded.
+            None if wire.commands_answered < wire.commands_ahead => {
+                wire.encoded.head().or(self.queued.head())
             }
-            may_have_run = false;
+            oldest => oldest,
         }
-        cx.ring.append(&mut kept, self.queued);
-        self.queued = kept;
-    }
-
-    fn plan_retry<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
-        let (elapsed, random) = (cx.now.since(self.first_failure), cx.random());
-        let delay = cx.settings.retry.span(self.failures, elapsed, random);
-        match delay {
-            _ if cause == Cause::Unused => self.failures = 0,
-            Some(delay) if !cx.stopped => {
-                self.phase = Phase::Waiting;
-                self.timer = cx.now.after(delay);
-                cx.arm(self.timer);
-                // Waiting longer would not make a wrong password right.
-                if cause == Cause::Refused {
-                    self.fail_queued(cx, cause);
-                    if self.id() == cx.subscriber_link
-                        && let Some(subscriptions) = cx.front_end.subscriptions()
-                    {
-                        subscriptions.handle_timeout(Membership::LAST_DEADLINE, cause, &cx.refusal);
-                    }
-                }
-            }
-            _ => {
-                self.failures = 0;
-                self.fail_queued(cx, cause);
-                if self.id() == cx.subscriber_link {
-                    cx.fail_subscriptions(cause);
-                }
-            }
-        }
-    }
-
-    fn fail_queued<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
-        let mut queued = mem::replace(&mut self.queued, Queue::EMPTY);
-        while let Some(index) = cx.ring.pop(&mut queued) {
-            cx.fail(index, cause);
-            cx.ring.retire(index);
-        }
-    }
-
-    /// The newest call that the server will answer.
-    fn last_encoded(&self) -> Option<Index> {
-        self.encoded.tail().or(self.written.tail())
     }
 }

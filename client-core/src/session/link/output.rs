@@ -16,15 +16,20 @@ use crate::{
 
 impl Link {
     /// The core's own commands go first: they restore the connection.
-    #[inline]
     pub(in crate::session) fn next_to_encode(&self) -> Option<Index> {
-        let open = self.phase == Phase::Ready && !self.blocked && !self.errands.has_unsent();
+        let wire = &self.wire;
+        let open = self.phase == Phase::Ready && !wire.blocked && !wire.errands.has_unsent();
         self.queued.head().filter(|_| open)
+    }
+
+    pub(in crate::session) fn next_command(&self) -> u32 {
+        self.wire.commands_encoded
     }
 
     /// Whether part of the call at the head of the queue is out.
     pub(super) fn is_mid_call(&self) -> bool {
-        self.cursor.is_mid_command() && !self.errands.has_unsent()
+        let wire = &self.wire;
+        (wire.cursor.is_mid_command() || wire.commands_encoded > 0) && !wire.errands.has_unsent()
     }
 
     /// Whether the outbox holds all that is about to come.
@@ -32,81 +37,93 @@ impl Link {
     /// Callers that were woken to encode, or to read a reply and ask again, run one after another.
     /// Waiting for the last of them makes one write of what would be dozens. The stall limit bounds
     /// the wait.
-    #[inline]
     pub(super) fn batch_is_complete(&self) -> bool {
-        self.blocked || (!self.held && self.next_to_encode().is_none())
+        self.wire.blocked || (!self.wire.held && self.next_to_encode().is_none())
     }
 
-    #[inline]
     pub(in crate::session) fn encode_call<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
-        args: &dyn ToArgs,
+        command: &dyn ToArgs,
         outbox: &mut Outbox<'_>,
-    ) -> Result<(), InvalidArgument> {
-        let Some(call) = self.next_to_encode().and_then(|index| cx.ring.id(index)) else {
-            return Ok(());
+    ) -> Result<bool, InvalidArgument> {
+        let Some(index) = self.next_to_encode() else {
+            return Ok(false);
         };
-        let Some(slot) = cx.ring.get_mut(call.index) else {
-            return Ok(());
+        let Some(slot) = cx.ring.get_mut(index) else {
+            return Ok(false);
         };
-        let progress = outbox.encode(args, slot.request.count, &mut self.cursor);
-        match progress {
+        self.wire.writer_warned = false;
+        let progress = outbox.encode(command, &mut self.wire.cursor);
+        let renews = match progress {
             Ok(Progress::Complete) => {
                 slot.place = Place::Encoded;
+                self.wire.commands_encoded += 1;
+                if self.wire.commands_encoded < slot.request.terms.commands {
+                    return Ok(true);
+                }
+                let blocking = slot.request.terms.blocking;
+                self.wire.commands_encoded = 0;
                 self.start_owing(cx);
                 cx.ring.pop(&mut self.queued);
-                cx.ring.push(&mut self.encoded, call.index);
+                cx.ring.push(&mut self.wire.encoded, index);
+                blocking
             }
-            Ok(Progress::OutOfRoom) => {
+            Ok(stop) => {
                 self.start_owing(cx);
-                self.blocked = true;
+                self.wire.blocked = stop == Progress::OutOfRoom;
                 cx.attention = true;
+                // What is larger than the outbox has its time anew with each bufferful.
+                self.is_mid_call()
             }
-            Err(_) => cx.ring.release(call),
+            Err(_) => {
+                cx.ring.release(index);
+                false
+            }
+        };
+        if renews {
+            cx.renew(index);
         }
-        self.writer_warned = false;
         self.settle(cx);
-        progress.map(drop)
+        progress.map(|_| false)
     }
 
-    #[inline]
     pub(in crate::session) fn poll_write<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
         login: &Login<'_>,
         outbox: &mut Outbox<'_>,
     ) -> bool {
-        if !matches!(self.phase, Phase::Greeting | Phase::Ready | Phase::Draining) {
+        if !self.is_connected() {
             return false;
         }
-        self.plan_subscriptions(cx);
-        if self.errands.has_unsent() && !self.blocked {
+        if cx.front_end.subscriptions().is_some() {
+            self.plan_subscriptions(cx);
+        }
+        if self.wire.errands.has_unsent() {
             self.encode_errands(cx, login, outbox);
         }
         !outbox.is_empty() && self.batch_is_complete()
     }
 
-    #[inline]
     pub(in crate::session) fn handle_written<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        let encoded = mem::replace(&mut self.encoded, Queue::EMPTY);
-        cx.ring.append(&mut self.written, encoded);
+        let encoded = mem::replace(&mut self.wire.encoded, Queue::EMPTY);
+        cx.ring.append(&mut self.wire.written, encoded);
+        self.wire.commands_ahead = self.wire.commands_encoded;
     }
 
-    #[inline]
     pub(in crate::session) fn handle_room<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if mem::take(&mut self.blocked) {
+        if mem::take(&mut self.wire.blocked) {
             self.settle(cx);
         }
     }
 
     /// The server's silence counts from the first thing that it owes, not from later ones: a
     /// client that keeps sending must still notice a dead peer.
-    #[inline]
     pub(super) fn start_owing<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
         if !self.owes() {
             self.timer = cx.now;
-            cx.arm(cx.now.after(cx.settings.timeout));
+            cx.arm_timeout();
         }
     }
 }

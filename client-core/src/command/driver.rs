@@ -1,0 +1,75 @@
+//! What the typed client asks of a front end.
+
+use core::{
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use crate::{
+    Error,
+    args::{ToArg, ToArgs},
+    reply::Item,
+    session::{Flow, Lease, LinkStatus, Terms, Watch},
+};
+
+/// A front end's handle: it carries calls to a [`Session`](crate::session::Session).
+pub trait Driver: Copy {
+    /// What the driver keeps inside a call's future. Dropping it abandons the call.
+    type Pending;
+
+    /// The state of a call that has not been polled.
+    fn begin(self) -> Self::Pending;
+
+    /// The driver that began a call.
+    fn of(pending: &Self::Pending) -> Self;
+
+    /// Moves a call on, until its exchange is done with the replies or the call fails.
+    fn poll(
+        pending: Pin<&mut Self::Pending>,
+        terms: &Terms,
+        exchange: &mut dyn Exchange,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Error>>;
+
+    /// How the link that commands share is doing.
+    fn status(self) -> LinkStatus;
+
+    /// The most bytes of replies that an exchange is fed in one poll.
+    fn input_capacity(self) -> usize;
+
+    /// See [`Session::check_out`](crate::session::Session::check_out).
+    fn check_out(self, shared_too: bool) -> Result<Lease, Error>;
+
+    /// See [`Session::check_in`](crate::session::Session::check_in).
+    fn check_in(self, lease: Lease);
+
+    /// See [`Session::set_watching`](crate::session::Session::set_watching).
+    fn set_watching(self, lease: Lease, watching: bool) -> Watch;
+
+    /// The link that all of this driver's calls go over, if it has one to itself.
+    fn lease(self) -> Option<Lease> {
+        None
+    }
+}
+
+/// A [`Driver`] that can subscribe.
+pub trait Subscribe: Driver {
+    /// Where the messages of one channel arrive.
+    type Subscription;
+
+    /// See [`Client::subscribe`](super::Client::subscribe).
+    fn subscribe(
+        self,
+        channel: impl ToArg,
+    ) -> impl Future<Output = Result<Self::Subscription, Error>>;
+}
+
+/// A call without its types: commands to send, and somewhere for their replies to go.
+pub trait Exchange {
+    /// The command with this index, name first.
+    fn command(&self, index: u32) -> &dyn ToArgs;
+
+    /// Takes the next item of a reply, which is `last` if it completes that reply. It must not ask
+    /// for more after the last reply.
+    fn feed(&mut self, item: Item<'_>, last: bool) -> Flow;
+}

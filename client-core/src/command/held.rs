@@ -1,0 +1,184 @@
+//! Links that one caller has to itself: for blocking commands, `WATCH` and streams.
+
+use core::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use pin_project_lite::pin_project;
+
+use super::{Client, Driver, Exchange};
+use crate::{
+    Error,
+    session::{Lease, LinkStatus, Terms, Watch},
+};
+
+/// A link that has been checked out. Dropping this gives it back.
+#[must_use = "dropping it gives the link back"]
+pub struct Held<D: Driver> {
+    driver: D,
+    lease: Lease,
+    /// False where the driver had the link to itself already.
+    owned: bool,
+}
+
+impl<D: Driver> Client<D> {
+    /// Checks out a spare link, or fails with [`Cause::NoSpareLink`](crate::Cause::NoSpareLink).
+    ///
+    /// Blocking commands, [`Client::watch`] and streams do this by themselves.
+    pub fn hold_spare_link(self) -> Result<Held<D>, Error> {
+        Held::new(self.0, false)
+    }
+
+    /// Checks out a spare link or, failing that, the one that all callers share: they then wait,
+    /// each up to its deadline, until it is given back.
+    ///
+    /// This is how a client with one link blocks, watches keys or streams.
+    pub fn hold_any_link(self) -> Result<Held<D>, Error> {
+        Held::new(self.0, true)
+    }
+}
+
+impl<D: Driver> Held<D> {
+    fn new(driver: D, shared_too: bool) -> Result<Self, Error> {
+        let (lease, owned) = match driver.lease() {
+            Some(lease) => (lease, false),
+            None => (driver.check_out(shared_too)?, true),
+        };
+        Ok(Self {
+            driver,
+            lease,
+            owned,
+        })
+    }
+
+    /// A client whose calls all go over this link.
+    pub fn client(&self) -> Client<&Self> {
+        Client(self)
+    }
+
+    pub(super) fn watch(&self, watching: bool) -> Watch {
+        self.driver.set_watching(self.lease, watching)
+    }
+}
+
+impl<D: Driver> Drop for Held<D> {
+    fn drop(&mut self) {
+        if self.owned {
+            self.driver.check_in(self.lease);
+        }
+    }
+}
+
+pin_project! {
+    /// A call of the driver `W`, which wraps `D`.
+    pub struct Wrapped<W, D: Driver> {
+        wrapper: W,
+        // Before `held`, so that the call is abandoned while the link is still its own.
+        #[pin]
+        inner: D::Pending,
+        held: Option<Held<D>>,
+    }
+}
+
+impl<W, D: Driver> Wrapped<W, D> {
+    fn new(wrapper: W, driver: D) -> Self {
+        Self {
+            wrapper,
+            inner: driver.begin(),
+            held: None,
+        }
+    }
+}
+
+/// The methods of [`Driver`] that a wrapper passes on unchanged.
+macro_rules! pass_on {
+    ($field:tt) => {
+        type Pending = Wrapped<Self, D>;
+
+        fn begin(self) -> Self::Pending {
+            Wrapped::new(self, self.$field)
+        }
+
+        fn of(pending: &Self::Pending) -> Self {
+            pending.wrapper
+        }
+
+        fn status(self) -> LinkStatus {
+            self.$field.status()
+        }
+
+        fn input_capacity(self) -> usize {
+            self.$field.input_capacity()
+        }
+
+        fn check_out(self, shared_too: bool) -> Result<Lease, Error> {
+            self.$field.check_out(shared_too)
+        }
+
+        fn check_in(self, lease: Lease) {
+            self.$field.check_in(lease);
+        }
+
+        fn set_watching(self, lease: Lease, watching: bool) -> Watch {
+            self.$field.set_watching(lease, watching)
+        }
+    };
+}
+
+impl<D: Driver> Driver for &Held<D> {
+    pass_on!(driver);
+
+    fn poll(
+        pending: Pin<&mut Self::Pending>,
+        terms: &Terms,
+        exchange: &mut dyn Exchange,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        let this = pending.project();
+        D::poll(
+            this.inner,
+            &terms.with_lease(this.wrapper.lease),
+            exchange,
+            cx,
+        )
+    }
+
+    fn lease(self) -> Option<Lease> {
+        Some(self.lease)
+    }
+}
+
+/// The driver of a call that needs a link to itself. It checks a spare one out for as long as the
+/// call lasts, unless `D` already [holds](Client::hold_any_link) one.
+#[derive(Clone, Copy)]
+pub struct Blocking<D>(pub D);
+
+impl<D: Driver> Driver for Blocking<D> {
+    pass_on!(0);
+
+    fn poll(
+        pending: Pin<&mut Self::Pending>,
+        terms: &Terms,
+        exchange: &mut dyn Exchange,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        let this = pending.project();
+        let held = match this.held {
+            Some(held) => held,
+            None => this.held.insert(Held::new(this.wrapper.0, false)?),
+        };
+        let outcome = ready!(D::poll(
+            this.inner,
+            &terms.with_lease(held.lease),
+            exchange,
+            cx
+        ));
+        *this.held = None;
+        Poll::Ready(outcome)
+    }
+
+    fn lease(self) -> Option<Lease> {
+        self.0.lease()
+    }
+}

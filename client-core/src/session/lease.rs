@@ -1,0 +1,59 @@
+//! Links that one caller has to itself, to block, to watch keys or to stream.
+
+use super::{FrontEnd, Lease, Link, MAIN_LINK, Session, link::Tenancy};
+use crate::{Cause, Error};
+
+/// Whether keys are watched on a leased link.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Watch {
+    /// They are not.
+    #[default]
+    Off,
+    /// They are.
+    On,
+    /// They were, on a connection that has closed.
+    Lost,
+}
+
+impl<F: FrontEnd> Session<F> {
+    /// Checks out a spare link or, if there is none and `shared_too`, the shared one: other calls
+    /// then wait until it is checked in.
+    pub fn check_out(&mut self, shared_too: bool) -> Result<Lease, Error> {
+        let cx = &mut self.cx;
+        // From the back, to leave the subscribers' link for last.
+        let mut links = self.links.iter_mut().enumerate().rev();
+        let (id, link) = links
+            .find(|(id, link)| match *id {
+                _ if link.tenancy != Tenancy::Shared => false,
+                MAIN_LINK => shared_too,
+                _ => !link.has_subscriptions(cx),
+            })
+            .ok_or(Error::NotSent(Cause::NoSpareLink))?;
+        link.tenancy = Tenancy::Leased;
+        Ok(Lease(id as u16))
+    }
+
+    /// Gives a link back. If keys are still watched on it, it is closed.
+    pub fn check_in(&mut self, lease: Lease) {
+        self.with_link(lease.0.into(), Link::check_in);
+    }
+
+    /// Says whether keys are, or are about to be, watched on this link, and gives what was before.
+    ///
+    /// If its connection closes while they are, its calls fail until this is called again: on a new
+    /// connection a transaction would run unguarded.
+    pub fn set_watching(&mut self, lease: Lease, watching: bool) -> Watch {
+        self.with_link(lease.0.into(), |link, _| {
+            let before = match link.tenancy {
+                Tenancy::Watching => Watch::On,
+                Tenancy::WatchLost => Watch::Lost,
+                Tenancy::Shared | Tenancy::Leased => Watch::Off,
+            };
+            link.tenancy = match watching {
+                true => Tenancy::Watching,
+                false => Tenancy::Leased,
+            };
+            before
+        })
+    }
+}
