@@ -1,0 +1,13 @@
+//! The client against a scripted server, on an in-memory transport and a paused clock.
+
+mod deadlines;
+mod handshake;
+mod harness;
+mod order;
+mod parked;
+mod reconnecting;
+mod replies;
+mod runner;
+mod stress;
+mod subscriptions;
+mod transport;
