@@ -1,0 +1,128 @@
+//! URLs and names as people type them.
+
+use resplet_core::config::{Config, ConfigError, Secret};
+
+fn text(secret: Option<Secret<'_>>) -> Option<String> {
+    secret.map(|secret| String::from_utf8(secret.bytes().collect()).unwrap())
+}
+
+#[test]
+fn the_address_and_the_database_are_read() {
+    for (url, host, port, database) in [
+        ("redis://example.com", "example.com", 6379, 0),
+        ("redis://10.0.0.7:7000/2", "10.0.0.7", 7000, 2),
+        ("  redis://my_cache-1/\r\n", "my_cache-1", 6379, 0),
+        ("REDIS://host/15/", "host", 6379, 15),
+        ("valkey://host:65535?db=4", "host", 65535, 4),
+        ("redis://host/?db=4&protocol=3&", "host", 6379, 4),
+        ("localhost", "localhost", 6379, 0),
+        ("localhost:6380/1", "localhost", 6380, 1),
+        ("redis:6380", "redis", 6380, 0),
+        ("redis://[::1]", "::1", 6379, 0),
+        ("redis://:p:w@[fe80::1]:7000/3", "fe80::1", 7000, 3),
+    ] {
+        let config = Config::from_url(url).unwrap_or_else(|error| panic!("{url:?}: {error}"));
+        let address = config.address;
+        let read = (address.host, address.port, config.settings.database());
+        assert_eq!(read, (host, port, database), "{url:?}");
+    }
+}
+
+#[test]
+fn the_login_is_unescaped_once_and_otherwise_kept() {
+    for (login, user, password) in [
+        ("", None, None),
+        ("@", None, None),
+        (":@", None, None),
+        (":pw@", None, Some("pw")),
+        ("ada:pw@", Some("ada"), Some("pw")),
+        ("ada:@", Some("ada"), Some("")),
+        (":k+9=@", None, Some("k+9=")),
+        (":k%40%2f@", None, Some("k@/")),
+        (":k%2540@", None, Some("k%40")),
+        (":a@b/c?d#e:f g@", None, Some("a@b/c?d#e:f g")),
+        ("a@b.org:gr%C3%BCße@", Some("a@b.org"), Some("grüße")),
+        ("a%3Ab:c@", Some("a:b"), Some("c")),
+    ] {
+        for scheme in ["redis://", ""] {
+            let url = format!("{scheme}{login}host/1");
+            let config = Config::from_url(&url).unwrap();
+            assert_eq!(text(config.login.user()).as_deref(), user, "{url}");
+            assert_eq!(text(config.login.password()).as_deref(), password, "{url}");
+            assert_eq!(config.address.host, "host");
+        }
+    }
+}
+
+#[test]
+fn a_password_that_is_given_outside_a_url_is_not_unescaped() {
+    let config = Config::new("host", 6379).with_credentials(None, b"k%40");
+    assert_eq!(text(config.login.password()).unwrap(), "k%40");
+}
+
+#[test]
+fn each_mistake_is_named_and_no_error_shows_the_password() {
+    use ConfigError::*;
+    for (url, expected) in [
+        ("http://:hunter2@host", Scheme),
+        ("unix:///run/redis.sock", Scheme),
+        ("\"redis://host\"", Scheme),
+        ("rediss://:hunter2@host", Tls),
+        ("redis://hunter2@host", AmbiguousLogin),
+        ("redis://:hunter2%4@host", Escape),
+        ("redis://100%:hunter2@host", Escape),
+        ("", Host),
+        ("redis://", Host),
+        ("redis://:hunter2", Host),
+        ("redis://:hunter2@", Host),
+        ("redis://::1", Host),
+        ("redis://[::1", Host),
+        ("redis://[::1]7000", Host),
+        ("redis://my host", Host),
+        ("redis://a,b", Host),
+        ("redis://ada:hunter2", Port),
+        ("redis://host:", Port),
+        ("redis://host:0", Port),
+        ("redis://host:65536", Port),
+        ("redis://host/cache", Database),
+        ("redis://host/-1", Database),
+        ("redis://host/1/2", Database),
+        ("redis://host/4294967296", Database),
+        ("redis://host/1?db=2", Database),
+        ("redis://host?password=hunter2", Query),
+        ("redis://host?protocol=4", Query),
+    ] {
+        let error = Config::from_url(url).expect_err(url);
+        assert_eq!(error, expected, "{url}");
+        assert!(!format!("{error} {error:?}").contains("hunter2"));
+    }
+}
+
+#[test]
+fn debug_output_is_the_same_whatever_the_credentials_are() {
+    let debug = |url| format!("{:?}", Config::from_url(url).unwrap());
+    assert_eq!(debug("ada:hunter2@host"), debug("bob:other%40@host"));
+    assert_ne!(debug("ada:hunter2@host"), debug("ada:hunter2@other"));
+}
+
+#[test]
+fn the_query_chooses_the_protocol() {
+    let debug = |url| format!("{:?}", Config::from_url(url).unwrap());
+    for (url, protocol) in [
+        ("host", "Resp3"),
+        ("host?protocol=2", "Resp2"),
+        ("host?db=1&protocol=resp2", "Resp2"),
+        ("host?protocol=resp3", "Resp3"),
+    ] {
+        assert!(debug(url).contains(protocol), "{url}");
+    }
+}
+
+#[test]
+fn a_name_is_one_printable_word() {
+    let config = Config::new("host", 6379);
+    assert!(config.with_name("pump-7:east").is_ok());
+    for name in ["two words", "line\r\nbreak", "grün"] {
+        assert_eq!(config.with_name(name).err(), Some(ConfigError::Name));
+    }
+}
