@@ -37,6 +37,9 @@ pub(crate) struct Buffers<'a> {
     pub(crate) outbox: Outbox<'a>,
     pub(crate) input: &'a mut [u8],
     pub(crate) unread: Range<usize>,
+    /// False where the unread bytes are less than a token: offering them again would only wake
+    /// their caller for nothing.
+    pub(crate) has_tokens: bool,
 }
 
 /// The way from the core to the tasks that wait on it.
@@ -92,11 +95,13 @@ impl<'a, M: RawMutex> Shared<'a, M> {
 impl State<'_> {
     /// Parses what has been received, up to the first reply that is for an absent caller.
     pub(crate) fn parse_input(&mut self, link: usize, visit: &mut Visit<'_>) {
-        if let Some(Buffers { input, unread, .. }) = self.buffers.get_mut(link) {
-            let mut rest = input.get(unread.clone()).unwrap_or_default();
+        if let Some(buffers) = self.buffers.get_mut(link) {
+            let unread = &mut buffers.unread;
+            let mut rest = buffers.input.get(unread.clone()).unwrap_or_default();
             self.session
                 .handle_input(link, &mut rest, self.input_capacity, visit);
             unread.start = unread.end - rest.len();
+            buffers.has_tokens = self.session.is_held(link);
         }
     }
 
@@ -120,6 +125,7 @@ impl Buffers<'_> {
             outbox: Outbox::new(&mut []),
             input: &mut [],
             unread: 0..0,
+            has_tokens: false,
         }
     }
 }

@@ -119,7 +119,7 @@ impl<'a> State<'a> {
             buffers.input = mem::take(loan);
             buffers.unread.end += mem::take(received);
         }
-        if !buffers.unread.is_empty() {
+        if fresh || buffers.has_tokens {
             self.parse_input(link, &mut Visit { call: None });
             if self.session.is_held(link) {
                 return None;
