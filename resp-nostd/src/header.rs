@@ -35,7 +35,57 @@ impl Header {
         self.bytes.get(usize::from(self.start)..).unwrap_or(&[])
     }
 
+    /// The length in decimal.
     #[inline]
+    pub fn digits(&self) -> &[u8] {
+        match self.as_bytes() {
+            [_, digits @ .., _, _] => digits,
+            _ => &[],
+        }
+    }
+
+    /// Writes [`Header::array`] to the front of `out` if it fits, and gives the room behind it.
+    #[inline]
+    pub fn write_array(len: usize, out: &mut [u8]) -> Option<&mut [u8]> {
+        Self::write(b'*', len, out)
+    }
+
+    /// Writes [`Header::bulk`] to the front of `out` if it fits, and gives the room behind it.
+    #[inline]
+    pub fn write_bulk(len: usize, out: &mut [u8]) -> Option<&mut [u8]> {
+        Self::write(b'$', len, out)
+    }
+
+    /// Most lengths have one or two digits, for which a call to `memcpy` would cost the most.
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn write(tag: u8, len: usize, out: &mut [u8]) -> Option<&mut [u8]> {
+        let rest = match (len, out) {
+            (0..10, [a, b, rest @ ..]) => {
+                (*a, *b) = (tag, b'0' + len as u8);
+                rest
+            }
+            (10..100, [a, b, c, rest @ ..]) => {
+                let tens = (len * 205) >> 11;
+                (*a, *b, *c) = (tag, b'0' + tens as u8, b'0' + (len - tens * 10) as u8);
+                rest
+            }
+            (_, out) => {
+                let header = Self::new(tag, len);
+                let (line, rest) = out.split_at_mut_checked(header.as_bytes().len())?;
+                line.copy_from_slice(header.as_bytes());
+                return Some(rest);
+            }
+        };
+        let [cr, lf, rest @ ..] = rest else {
+            return None;
+        };
+        (*cr, *lf) = (b'\r', b'\n');
+        Some(rest)
+    }
+
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     fn new(tag: u8, mut len: usize) -> Self {
         // Whichever byte comes before the digits is then the tag already.
         let mut bytes = [tag; CAPACITY];

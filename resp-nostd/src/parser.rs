@@ -70,7 +70,7 @@ impl Parser {
     /// If the input is not RESP or is over a limit. `input` stays as it was.
     #[inline(always)]
     pub fn parse<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Token<'a>>, ParseError> {
-        self.pull(input, false)
+        self.parse_with(input, false)
     }
 
     /// Like [`parse`](Self::parse), but a string that is not all there comes as [`Token::Piece`]s
@@ -86,7 +86,7 @@ impl Parser {
         &mut self,
         input: &mut &'a [u8],
     ) -> Result<Option<Token<'a>>, ParseError> {
-        self.pull(input, true)
+        self.parse_with(input, true)
     }
 
     /// Whether the parser stands between two top-level frames: at the start of the stream, or after
@@ -103,9 +103,14 @@ impl Parser {
         self.nesting.in_attribute()
     }
 
-    /// The part that is inlined into the caller: the shortcut, where there is one.
+    /// [`parse_piece`](Self::parse_piece) if `pieces`, or else [`parse`](Self::parse). A caller that
+    /// chooses at run time gets one copy of the code this way.
+    ///
+    /// # Errors
+    ///
+    /// As for [`parse`](Self::parse).
     #[inline(always)]
-    fn pull<'a>(
+    pub fn parse_with<'a>(
         &mut self,
         input: &mut &'a [u8],
         pieces: bool,

@@ -98,7 +98,7 @@ impl<'a> Outbox<'a> {
             at: Cursor { count, ..*cursor },
             stable: true,
         };
-        if window.at.parts == 0 {
+        if window.at.parts == 0 && !window.put_whole(|room| Header::write_array(count, room)) {
             let end = window.put(0, Header::array(count).as_bytes());
             window.close_part(end);
         }
@@ -108,16 +108,17 @@ impl<'a> Outbox<'a> {
             return Err(InvalidArgument::Unstable);
         }
         let progress = if window.at.parts > count {
-            window.at.rewind();
+            cursor.rewind();
             Progress::Complete
-        } else if !window.room.is_empty() {
-            Progress::Starved
-        } else if self.len == 0 || cursor.is_mid_command() {
-            Progress::OutOfRoom
-        } else {
+        } else if window.room.is_empty() && self.len > 0 && !cursor.is_mid_command() {
             return Ok(Progress::OutOfRoom);
+        } else {
+            *cursor = window.at;
+            match window.room {
+                [] => Progress::OutOfRoom,
+                _ => Progress::Starved,
+            }
         };
-        *cursor = window.at;
         self.len = capacity - window.room.len();
         Ok(progress)
     }
@@ -132,18 +133,44 @@ struct Window<'a> {
 
 impl Window<'_> {
     /// Says whether there is room for more.
-    fn take(&mut self, &Fragment { bytes, offset, len }: &Fragment<'_>) -> bool {
+    #[inline]
+    fn take(&mut self, fragment: &Fragment<'_>) -> bool {
+        let &Fragment { bytes, len, .. } = fragment;
+        if bytes.len() != len || !self.put_whole(|room| write_argument(bytes, room)) {
+            self.take_part(fragment);
+        }
+        self.stable && !self.room.is_empty()
+    }
+
+    /// The usual case: a part that has not begun fits whole. `write` gives the room behind it.
+    #[inline]
+    fn put_whole(&mut self, write: impl FnOnce(&mut [u8]) -> Option<&mut [u8]>) -> bool {
+        if self.at.offset == 0
+            && let Some(left) = write(self.room).map(|rest| rest.len())
+        {
+            let used = self.room.len() - left;
+            self.room = mem::take(&mut self.room)
+                .get_mut(used..)
+                .unwrap_or_default();
+            self.at.parts += 1;
+            return true;
+        }
+        false
+    }
+
+    #[cold]
+    fn take_part(&mut self, &Fragment { bytes, offset, len }: &Fragment<'_>) {
         self.stable = self.at.offset == 0 || self.at.len == len;
         self.at.len = len;
         let body = self.put(0, Header::bulk(len).as_bytes());
         self.put(body + offset, bytes);
         let end = self.put(body + len, CRLF);
         self.close_part(end);
-        self.stable && !self.room.is_empty()
     }
 
     /// Copies those of `bytes` that are next, given that they belong at `position` in the current
     /// part, and gives the position after them.
+    #[inline(never)]
     fn put(&mut self, position: usize, bytes: &[u8]) -> usize {
         if let Some(rest) = bytes.get(self.at.offset.wrapping_sub(position)..) {
             let len = rest.len().min(self.room.len());
@@ -161,4 +188,13 @@ impl Window<'_> {
             self.at.offset = 0;
         }
     }
+}
+
+#[inline]
+fn write_argument<'r>(bytes: &[u8], room: &'r mut [u8]) -> Option<&'r mut [u8]> {
+    let (body, rest) = Header::write_bulk(bytes.len(), room)?.split_at_mut_checked(bytes.len())?;
+    let (end, rest) = rest.split_first_chunk_mut()?;
+    body.copy_from_slice(bytes);
+    *end = *b"\r\n";
+    Some(rest)
 }

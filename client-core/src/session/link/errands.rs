@@ -3,6 +3,8 @@
 //! They take no slot, so a full ring cannot keep a link from being restored. One batch of them is
 //! in flight at a time, in one unbroken run, so their replies are known by position.
 
+use resp_nostd::Header;
+
 use super::{Link, Phase, Tenancy};
 use crate::{
     Cause, ServerError,
@@ -97,7 +99,8 @@ impl ToArgs for Command<'_> {
             (*user, *password).write_args(out);
         }
         if errand == SELECT && self.database != 0 {
-            ("SELECT", self.database).write_args(out);
+            // The encoder's own digits, so that a firmware need not link `itoa` for this.
+            ("SELECT", Header::bulk(self.database as usize).digits()).write_args(out);
         }
         if let Some(name) = name
             && (hello || errand == SET_NAME)

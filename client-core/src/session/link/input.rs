@@ -61,12 +61,7 @@ impl Link {
                 }
                 self.wire.reader_warned = false;
             }
-            let parsed = if input.len() < capacity {
-                self.wire.parser.parse(input)
-            } else {
-                self.wire.parser.parse_piece(input)
-            };
-            match parsed {
+            match self.wire.parser.parse_with(input, input.len() >= capacity) {
                 Ok(Some(_)) if self.wire.parser.in_attribute() => {}
                 Ok(Some(token)) => self.handle_token(cx, token, &mut owner, reader),
                 Ok(None) => break,
