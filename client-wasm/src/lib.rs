@@ -1,1 +1,19 @@
-//! A Redis client for web pages.
+//! The Rust half of the npm package `resplet`: it drives `resplet-core` over WebSockets.
+//!
+//! Crossing between JavaScript and wasm costs more than parsing, so both directions go in bulk.
+//! The calls of one microtask come in as one batch, and the replies of one WebSocket message go
+//! out as one tape. Promises and values are made in JavaScript, by the code in `ts/`.
+
+mod batch;
+mod calls;
+mod client;
+mod engine;
+mod failure;
+mod host;
+mod link;
+mod options;
+mod subscribers;
+mod tape;
+mod time;
+
+pub use engine::{Engine, key_slot};

@@ -3,6 +3,7 @@
 mod router;
 mod rust;
 mod table;
+mod typescript;
 
 use std::{
     env, fs,
@@ -42,7 +43,11 @@ fn outputs(families: &[table::Family]) -> Vec<(String, String)> {
         ("router/src/table.rs".to_owned(), router::table(families)),
         (
             "client-core/src/commands/mod.rs".to_owned(),
-            "//! The typed commands, by family.\n\n".to_owned() + &rust::index(&typed),
+            "//! The typed commands, by family.\n\n#![allow(clippy::type_complexity)]\n\n".to_owned() + &rust::index(&typed),
+        ),
+        (
+            "client-wasm/ts/commands.ts".to_owned(),
+            typescript::commands(&typed),
         ),
     ];
     outputs.extend(typed.iter().map(|family| {

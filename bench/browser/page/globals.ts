@@ -1,0 +1,2 @@
+// Stands in for the global that node-redis expects.
+export { Buffer } from "buffer";

@@ -1,0 +1,157 @@
+//! Opens, feeds and closes the sockets, as the core asks.
+
+use std::rc::Rc;
+
+use resplet_core::{Cause, Instant, args::Outbox};
+
+use super::{Client, INPUT_CAPACITY};
+use crate::{
+    calls::Replies,
+    failure::{Failure, Outage},
+    host::Event,
+    link::{Credentials, Inbox, Socket, SocketEvent, Stage},
+};
+
+/// No event says that a socket has sent what it held, so a congested one is polled.
+const CONGESTION_POLL_MICROS: u64 = 4_000;
+
+impl Client {
+    pub fn handle_credentials(
+        &mut self,
+        index: usize,
+        attempt: u32,
+        credentials: Result<Option<Credentials>, String>,
+    ) {
+        let link = &mut self.links[index];
+        if link.attempt != attempt || !matches!(link.stage, Stage::AwaitingCredentials) {
+            return;
+        }
+        let opened = match credentials {
+            Ok(credentials) => {
+                link.credentials = credentials;
+                let socket = self.host.open_socket();
+                socket.map_err(|error| (Cause::Unreachable, error.message().into()))
+            }
+            Err(detail) => Err((Cause::NoCredentials, detail)),
+        };
+        match opened {
+            Ok(socket) => {
+                let on_socket = Rc::clone(&self.on_socket);
+                let listener = Rc::new(move |event| on_socket(index, event));
+                link.stage = Stage::Connecting(Socket::new(socket, listener));
+            }
+            Err((cause, detail)) => self.close(index, Outage { cause, detail }),
+        }
+    }
+
+    pub fn handle_socket(&mut self, index: usize, event: SocketEvent) {
+        let link = &mut self.links[index];
+        match event {
+            SocketEvent::Message(message) => link.inbox.receive(&message, |input| {
+                let mut replies = Replies {
+                    calls: &mut self.calls.in_ring,
+                    tape: &mut link.tape,
+                };
+                self.session
+                    .handle_input(index, input, INPUT_CAPACITY, &mut replies);
+            }),
+            SocketEvent::Opened => {
+                link.mark_open();
+                self.session.handle_opened(index);
+            }
+            SocketEvent::Closed { code, reason } => {
+                let outage = link.outage_of(code, reason);
+                self.close(index, outage);
+            }
+            SocketEvent::Text => {
+                let (cause, detail) = (Cause::Protocol, "a text message came".to_owned());
+                self.close(index, Outage { cause, detail });
+            }
+        }
+    }
+
+    pub(super) fn advance_link(&mut self, index: usize) {
+        self.open_or_close(index);
+        self.write(index);
+        self.report_state(index, None);
+    }
+
+    fn open_or_close(&mut self, index: usize) {
+        let link = &mut self.links[index];
+        match (&link.stage, self.session.poll_link(index)) {
+            (Stage::Closed, true) => {
+                link.stage = Stage::AwaitingCredentials;
+                link.attempt = link.attempt.wrapping_add(1);
+                let (link, attempt) = (index, link.attempt);
+                self.events.push(Event::CredentialsWanted { link, attempt });
+            }
+            (Stage::Closed, false) | (_, true) => {}
+            (stage, false) => {
+                let detail = match stage {
+                    Stage::AwaitingCredentials => "the credentials did not come in time",
+                    _ => "",
+                };
+                // The core asked for this, so its own cause takes the place of this one.
+                let (cause, detail) = (Cause::Io, detail.to_owned());
+                self.close(index, Outage { cause, detail });
+            }
+        }
+    }
+
+    fn close(&mut self, index: usize, mut outage: Outage) {
+        self.session.handle_closed(index, outage.cause);
+        outage.cause = self.session.status(index).cause.unwrap_or(outage.cause);
+        let failure = Failure::of_link(&self.session.not_sent(outage.cause), &outage);
+        let link = &mut self.links[index];
+        link.stage = Stage::Closed;
+        link.inbox = Inbox::default();
+        link.tape.abandon();
+        link.outage = Some(outage);
+        self.report_state(index, Some(failure));
+    }
+
+    fn report_state(&mut self, index: usize, failure: Option<Failure>) {
+        let (link, state) = (&mut self.links[index], self.session.status(index).state);
+        if state != link.reported || failure.is_some() {
+            link.reported = state;
+            self.events.push(Event::Link(index, state, failure));
+        }
+    }
+
+    /// Sends all that is queued on this link, unless its socket is congested.
+    fn write(&mut self, index: usize) {
+        let (link, session) = (&self.links[index], &mut self.session);
+        let Stage::Open(socket) = &link.stage else {
+            return;
+        };
+        let login = link.login(self.name.as_deref());
+        let mut refused = Vec::new();
+        loop {
+            // With no room, the core holds its calls back, and they stay known as not sent.
+            let mut outbox = if socket.is_congested() {
+                let soon = self.now.as_micros() + CONGESTION_POLL_MICROS;
+                self.timer.ring_by(Instant::from_micros(soon), self.now);
+                Outbox::default()
+            } else {
+                session.handle_room(index);
+                Outbox::new(&mut self.outbox)
+            };
+            session.poll_write(index, &login, &mut outbox);
+            while let Some((id, _)) = session.poll_encode(index)
+                && let Some(call) = &self.calls.in_ring[id.slot()]
+            {
+                if let Err(error) = session.handle_encode(index, call, &mut outbox) {
+                    refused.extend(self.calls.in_ring[id.slot()].take().zip(Some(error)));
+                }
+            }
+            if !session.poll_write(index, &login, &mut outbox) {
+                break;
+            }
+            session.handle_written(index);
+            socket.send(outbox.bytes());
+        }
+        for (call, error) in refused {
+            self.fail(&call, &error.into());
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! What JavaScript calls, and the one place where the client is borrowed.
+
+use std::{
+    cell::RefCell,
+    mem,
+    rc::{Rc, Weak},
+};
+
+use wasm_bindgen::prelude::*;
+
+use crate::{
+    batch, client::Client, host::Host, link::Credentials, options::Options, tape::Tape, time::Timer,
+};
+
+/// The cluster slot of `key`.
+#[wasm_bindgen(js_name = keySlot)]
+pub fn key_slot(key: &[u8]) -> u16 {
+    resp_nostd::key_slot(key)
+}
+
+/// One client. Freeing it closes its sockets and cancels its timer.
+#[wasm_bindgen]
+pub struct Engine(Rc<Shared>);
+
+struct Shared {
+    client: RefCell<Client>,
+    host: Host,
+}
+
+#[wasm_bindgen]
+impl Engine {
+    /// A client that connects at its first [`flush`](Self::flush).
+    ///
+    /// # Errors
+    ///
+    /// With a message, if the core refuses an option.
+    #[wasm_bindgen(constructor)]
+    pub fn new(host: Host, options: &Options, seed: u32) -> Result<Self, String> {
+        Client::check(options).map_err(|error| error.message())?;
+        Ok(Self(Rc::new_cyclic(|shared: &Weak<Shared>| {
+            let (for_timer, for_sockets) = (shared.clone(), shared.clone());
+            let timer = Timer::new(move || {
+                if let Some(shared) = for_timer.upgrade() {
+                    shared.drive(Client::handle_timer);
+                }
+            });
+            let on_socket = Rc::new(move |link, event| {
+                if let Some(shared) = for_sockets.upgrade() {
+                    shared.drive(|client| client.handle_socket(link, event));
+                }
+            });
+            let client = Client::new(host.clone(), options, seed, timer, on_socket).into();
+            Shared { client, host }
+        })))
+    }
+
+    /// Takes a batch of calls.
+    pub fn flush(&self, words: Vec<u32>, bytes: Vec<u8>) {
+        self.0
+            .drive(|client| client.submit(batch::calls(words, bytes)));
+    }
+
+    /// Adds a subscriber. Its id is in use until it is reported to have left.
+    pub fn subscribe(&self, id: usize, channel: Vec<u8>, binary: bool) {
+        self.0.drive(|client| client.subscribe(id, channel, binary));
+    }
+
+    /// Ends a subscription.
+    pub fn unsubscribe(&self, id: usize) {
+        self.0.drive(|client| client.unsubscribe(id));
+    }
+
+    /// Answers a request for credentials. With no password, the link does not log in.
+    #[wasm_bindgen(js_name = provideCredentials)]
+    pub fn provide_credentials(
+        &self,
+        link: usize,
+        attempt: u32,
+        user: Option<Vec<u8>>,
+        password: Option<Vec<u8>>,
+    ) {
+        let credentials = password.map(|password| Credentials { user, password });
+        self.0
+            .drive(|client| client.handle_credentials(link, attempt, Ok(credentials)));
+    }
+
+    /// Answers a request for credentials with the reason why there are none.
+    #[wasm_bindgen(js_name = withholdCredentials)]
+    pub fn withhold_credentials(&self, link: usize, attempt: u32, reason: String) {
+        self.0
+            .drive(|client| client.handle_credentials(link, attempt, Err(reason)));
+    }
+
+    /// Closes the links, and fails every call and subscription.
+    pub fn stop(&self) {
+        self.0.drive(Client::stop);
+    }
+}
+
+impl Shared {
+    fn drive(&self, action: impl FnOnce(&mut Client)) {
+        let mut client = self.client.borrow_mut();
+        client.read_clock();
+        action(&mut client);
+        client.advance();
+        drop(client);
+        self.report();
+    }
+
+    /// Tells JavaScript what has happened, with the client not borrowed.
+    fn report(&self) {
+        let link_count = self.client.borrow().link_count();
+        for link in 0..link_count {
+            self.play(&|client| client.reply_tape(link), Host::replies);
+        }
+        let events = mem::take(&mut self.client.borrow_mut().events);
+        for event in events {
+            self.host.report(event);
+        }
+        self.play(&|client| &mut client.subscribers().tape, Host::messages);
+    }
+
+    fn play(
+        &self,
+        place: &dyn Fn(&mut Client) -> &mut Tape,
+        read: fn(&Host, &[u32], &[u8], &[u8]),
+    ) {
+        if place(&mut self.client.borrow_mut()).has_values() {
+            let mut tape = mem::take(place(&mut self.client.borrow_mut()));
+            tape.drain(|entries, text, bytes| read(&self.host, entries, text, bytes));
+            *place(&mut self.client.borrow_mut()) = tape;
+        }
+    }
+}

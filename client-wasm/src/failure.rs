@@ -1,0 +1,56 @@
+//! The core's errors, as JavaScript sees them.
+
+use resplet_core::{Cause, Error};
+
+/// The parts of a `RespletError`.
+pub struct Failure {
+    pub code: String,
+    pub message: String,
+    pub cause: Option<Cause>,
+}
+
+/// Why a link closed, with what only this side knows of it, such as the bridge's close reason.
+pub struct Outage {
+    pub cause: Cause,
+    pub detail: String,
+}
+
+impl Failure {
+    /// Describes `error`, with the detail of the outage that caused it, if one of these did.
+    pub fn new<'a>(error: &Error, outages: impl IntoIterator<Item = &'a Outage>) -> Self {
+        let (code, cause) = match error {
+            Error::Server(error) => (error.code(), None),
+            Error::InvalidArgument(_) => ("INVALID_ARGUMENT", None),
+            Error::NotSent(cause) => ("NOT_SENT", Some(*cause)),
+            Error::OutcomeUnknown(Cause::Protocol) => ("PROTOCOL", Some(Cause::Protocol)),
+            Error::OutcomeUnknown(cause) => ("OUTCOME_UNKNOWN", Some(*cause)),
+            _ => ("PROTOCOL", None),
+        };
+        let mut failure = Self {
+            code: code.to_owned(),
+            message: error.to_string(),
+            cause,
+        };
+        if let Some(outage) = outages.into_iter().find(|it| Some(it.cause) == cause) {
+            failure.explain(outage);
+        }
+        failure
+    }
+
+    /// Describes the loss of a link. `error` is what a call that waited for it would get.
+    pub fn of_link(error: &Error, outage: &Outage) -> Self {
+        let mut failure = Self::new(error, []);
+        if let Some(cause) = failure.cause {
+            failure.message = cause.to_string();
+            failure.explain(outage);
+        }
+        failure.cause = Some(outage.cause);
+        failure
+    }
+
+    fn explain(&mut self, outage: &Outage) {
+        if !outage.detail.is_empty() {
+            self.message = format!("{} ({})", self.message, outage.detail);
+        }
+    }
+}

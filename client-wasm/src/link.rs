@@ -1,0 +1,188 @@
+//! One connection's side of the page: its WebSocket and what has come in on it.
+
+use std::{mem, rc::Rc};
+
+use js_sys::Uint8Array;
+use resplet_core::{Cause, config::Login, session::LinkState};
+use wasm_bindgen::prelude::*;
+use web_sys::{BinaryType, CloseEvent, MessageEvent, WebSocket};
+
+use crate::{failure::Outage, options, tape::Tape};
+
+/// The socket takes no more while it holds this much that it has not sent.
+const MAX_BUFFERED: u32 = 1 << 20;
+
+// The bridge's close codes.
+const DRAINED: u16 = 4000;
+const BACKEND_UNREACHABLE: u16 = 4001;
+const BACKEND_REFUSED_BRIDGE: u16 = 4002;
+const BACKEND_BROKE_PROTOCOL: u16 = 4004;
+/// What a browser reports when the connection ended without a close frame.
+const ABNORMAL: u16 = 1006;
+
+pub struct Credentials {
+    pub user: Option<Vec<u8>>,
+    pub password: Vec<u8>,
+}
+
+#[derive(Default)]
+pub enum Stage {
+    #[default]
+    Closed,
+    AwaitingCredentials,
+    Connecting(Socket),
+    Open(Socket),
+}
+
+#[derive(Default)]
+pub struct Link {
+    pub stage: Stage,
+    /// Tells the credentials of this attempt from those that were asked for earlier.
+    pub attempt: u32,
+    pub credentials: Option<Credentials>,
+    pub inbox: Inbox,
+    pub tape: Tape,
+    /// Why it last closed.
+    pub outage: Option<Outage>,
+    /// The state that JavaScript was last told.
+    pub reported: LinkState,
+}
+
+/// Bytes that have come in and that the core has not taken.
+#[derive(Default)]
+pub struct Inbox {
+    /// Initialised in full, so that a message can be copied straight in.
+    buffer: Vec<u8>,
+    len: usize,
+}
+
+impl Inbox {
+    /// Shows `parse` what was left over, then `message`, and keeps what it leaves.
+    pub fn receive(&mut self, message: &Uint8Array, parse: impl FnOnce(&mut &[u8])) {
+        let end = self.len + message.length() as usize;
+        if self.buffer.len() < end {
+            self.buffer.resize(end, 0);
+        }
+        message.copy_to(&mut self.buffer[self.len..end]);
+        let mut input = &self.buffer[..end];
+        parse(&mut input);
+        self.len = input.len();
+        if self.len < end {
+            self.buffer.copy_within(end - self.len..end, 0);
+        }
+    }
+}
+
+pub enum SocketEvent {
+    Opened,
+    Message(Uint8Array),
+    Closed {
+        code: u16,
+        reason: String,
+    },
+    /// RESP cannot travel in a text message.
+    Text,
+}
+
+/// A WebSocket that is closed, and heard no more, once it is dropped.
+pub struct Socket {
+    inner: WebSocket,
+    _handlers: [Closure<dyn Fn(JsValue)>; 3],
+}
+
+impl Socket {
+    pub fn new(inner: WebSocket, listener: Rc<dyn Fn(SocketEvent)>) -> Self {
+        let handler = |translate: fn(JsValue) -> SocketEvent| {
+            let listener = Rc::clone(&listener);
+            Closure::<dyn Fn(JsValue)>::new(move |event| listener(translate(event)))
+        };
+        let handlers = [opened, message, closed].map(handler);
+        let [on_open, on_message, on_close] = handlers
+            .each_ref()
+            .map(|handler| Some(handler.as_ref().unchecked_ref()));
+        inner.set_binary_type(BinaryType::Arraybuffer);
+        inner.set_onopen(on_open);
+        inner.set_onmessage(on_message);
+        inner.set_onclose(on_close);
+        Self {
+            inner,
+            _handlers: handlers,
+        }
+    }
+
+    pub fn is_congested(&self) -> bool {
+        self.inner.buffered_amount() >= MAX_BUFFERED
+    }
+
+    pub fn send(&self, bytes: &[u8]) {
+        // A copy, because Node's `ws` may read it later. If sending fails, a close event follows.
+        let _ = self.inner.send_with_js_u8_array(&Uint8Array::from(bytes));
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        self.inner.set_onopen(None);
+        self.inner.set_onmessage(None);
+        self.inner.set_onclose(None);
+        // Without a code or a reason, closing cannot fail.
+        let _ = self.inner.close();
+    }
+}
+
+fn opened(_: JsValue) -> SocketEvent {
+    SocketEvent::Opened
+}
+
+fn message(event: JsValue) -> SocketEvent {
+    match event.unchecked_into::<MessageEvent>().data() {
+        data if data.is_string() => SocketEvent::Text,
+        data => SocketEvent::Message(Uint8Array::new(&data)),
+    }
+}
+
+fn closed(event: JsValue) -> SocketEvent {
+    let event: CloseEvent = event.unchecked_into();
+    let (code, reason) = (event.code(), event.reason());
+    SocketEvent::Closed { code, reason }
+}
+
+impl Link {
+    pub fn mark_open(&mut self) {
+        self.stage = match mem::take(&mut self.stage) {
+            Stage::Connecting(socket) => Stage::Open(socket),
+            stage => stage,
+        };
+    }
+
+    pub fn login<'a>(&'a self, name: Option<&'a str>) -> Login<'a> {
+        let login = options::named(name).map_or(Login::default(), |config| config.login);
+        self.credentials.as_ref().map_or(login, |credentials| {
+            login.with_credentials(credentials.user.as_deref(), &credentials.password)
+        })
+    }
+
+    /// What it means that this link's socket has closed with `code`.
+    pub fn outage_of(&self, code: u16, reason: String) -> Outage {
+        if !matches!(self.stage, Stage::Open(_)) {
+            // A page is never told why a WebSocket did not open.
+            return Outage {
+                cause: Cause::Unreachable,
+                detail: "no WebSocket opened: is the bridge running at that URL, and does it \
+                         accept this page's origin?"
+                    .to_owned(),
+            };
+        }
+        let cause = match code {
+            DRAINED => Cause::Drained,
+            BACKEND_UNREACHABLE | BACKEND_REFUSED_BRIDGE => Cause::Unreachable,
+            BACKEND_BROKE_PROTOCOL => Cause::Protocol,
+            ABNORMAL => Cause::Io,
+            _ => Cause::ClosedByPeer,
+        };
+        Outage {
+            cause,
+            detail: reason,
+        }
+    }
+}

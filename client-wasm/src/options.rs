@@ -1,0 +1,123 @@
+//! Reads the options of `connect`. `ts/options.ts` has checked their types and ranges.
+
+use std::time::Duration;
+
+use resplet_core::config::{Config, ConfigError, Protocol, RetryPolicy};
+use wasm_bindgen::prelude::*;
+
+use crate::time;
+
+const DEFAULT_RING_SIZE: usize = 4_096;
+const DEFAULT_MAX_REPLY_BYTES: u32 = 128 << 20;
+const DEFAULT_RETRY_DELAY: Duration = Duration::from_millis(100);
+const DEFAULT_RETRY_CAP: Duration = Duration::from_secs(4);
+
+#[wasm_bindgen]
+extern "C" {
+    pub type Options;
+
+    #[wasm_bindgen(method, getter = timeoutMs)]
+    fn timeout_ms(this: &Options) -> Option<f64>;
+    #[wasm_bindgen(method, getter = idlePingMs)]
+    fn idle_ping_ms(this: &Options) -> Option<f64>;
+    #[wasm_bindgen(method, getter)]
+    fn database(this: &Options) -> Option<u32>;
+    #[wasm_bindgen(method, getter)]
+    pub fn name(this: &Options) -> Option<String>;
+    #[wasm_bindgen(method, getter)]
+    fn protocol(this: &Options) -> Option<u32>;
+    #[wasm_bindgen(method, getter = ringSize)]
+    fn given_ring_size(this: &Options) -> Option<usize>;
+    #[wasm_bindgen(method, getter = maxReplyBytes)]
+    fn given_max_reply_bytes(this: &Options) -> Option<u32>;
+    #[wasm_bindgen(method, getter)]
+    fn retry(this: &Options) -> Option<Retry>;
+
+    type Retry;
+
+    #[wasm_bindgen(method, getter)]
+    fn backoff(this: &Retry) -> Option<String>;
+    #[wasm_bindgen(method, getter = delayMs)]
+    fn delay_ms(this: &Retry) -> Option<f64>;
+    #[wasm_bindgen(method, getter = maxDelayMs)]
+    fn max_delay_ms(this: &Retry) -> Option<f64>;
+    #[wasm_bindgen(method, getter)]
+    fn jitter(this: &Retry) -> Option<bool>;
+    #[wasm_bindgen(method, getter = immediateFirst)]
+    fn immediate_first(this: &Retry) -> Option<bool>;
+    #[wasm_bindgen(method, getter = maxTries)]
+    fn max_tries(this: &Retry) -> Option<u32>;
+    #[wasm_bindgen(method, getter = maxTimeMs)]
+    fn max_time_ms(this: &Retry) -> Option<f64>;
+}
+
+impl Options {
+    pub fn ring_size(&self) -> usize {
+        self.given_ring_size().unwrap_or(DEFAULT_RING_SIZE)
+    }
+
+    pub fn max_reply_bytes(&self) -> u32 {
+        self.given_max_reply_bytes()
+            .unwrap_or(DEFAULT_MAX_REPLY_BYTES)
+    }
+
+    /// Everything but the name and the credentials, which [`named`] and each link add.
+    pub fn config(&self) -> Config<'static> {
+        let mut config = unaddressed();
+        if let Some(timeout) = duration(self.timeout_ms()) {
+            config = config.with_timeout(timeout);
+        }
+        if let Some(interval) = duration(self.idle_ping_ms()) {
+            config = config.with_idle_ping(Some(interval).filter(|it| !it.is_zero()));
+        }
+        if let Some(database) = self.database() {
+            config = config.with_database(database);
+        }
+        if self.protocol() == Some(2) {
+            config = config.with_protocol(Protocol::Resp2);
+        }
+        if let Some(retry) = self.retry() {
+            config = config.with_retry(retry.policy());
+        }
+        config
+    }
+}
+
+impl Retry {
+    fn policy(&self) -> RetryPolicy {
+        let delay = duration(self.delay_ms()).unwrap_or(DEFAULT_RETRY_DELAY);
+        let cap = duration(self.max_delay_ms()).unwrap_or(DEFAULT_RETRY_CAP.max(delay));
+        let mut policy = match self.backoff().as_deref() {
+            Some("constant") => RetryPolicy::constant(delay),
+            Some("linear") => RetryPolicy::linear(delay, cap),
+            _ => RetryPolicy::exponential(delay, cap),
+        };
+        if self.jitter() == Some(false) {
+            policy = policy.without_jitter();
+        }
+        if self.immediate_first() == Some(true) {
+            policy = policy.with_immediate_first_retry();
+        }
+        if let Some(tries) = self.max_tries() {
+            policy = policy.with_max_tries(tries);
+        }
+        if let Some(time) = duration(self.max_time_ms()) {
+            policy = policy.with_max_time(time);
+        }
+        policy
+    }
+}
+
+/// A configuration whose login carries the connection's name.
+pub fn named(name: Option<&str>) -> Result<Config<'_>, ConfigError> {
+    name.map_or(Ok(unaddressed()), |name| unaddressed().with_name(name))
+}
+
+/// The bridge knows where the server is.
+fn unaddressed() -> Config<'static> {
+    Config::new("", 0)
+}
+
+fn duration(millis: Option<f64>) -> Option<Duration> {
+    time::duration(millis?).ok()
+}

@@ -1,0 +1,49 @@
+import type { RespletError } from "./errors.js";
+import type { Receiver } from "./tape.js";
+
+/** Small ids that are used again, so that an array can stand in for a map. */
+export class Ids {
+  readonly #free: number[] = [];
+  #limit = 0;
+
+  get inUse(): number {
+    return this.#limit - this.#free.length;
+  }
+
+  take(): number {
+    return this.#free.pop() ?? this.#limit++;
+  }
+
+  release(id: number): void {
+    this.#free.push(id);
+  }
+}
+
+type Settle = (value: unknown) => void;
+
+/** The promises of the calls that have not ended. */
+export class Calls implements Receiver {
+  readonly ids = new Ids();
+  readonly #resolvers: (Settle | undefined)[] = [];
+  #nextId = 0;
+  // One executor for all promises saves a closure for each.
+  readonly #executor = (resolve: Settle) => {
+    this.#resolvers[this.#nextId] = resolve;
+  };
+
+  promise<T>(id: number): Promise<T> {
+    this.#nextId = id;
+    return new Promise(this.#executor) as Promise<T>;
+  }
+
+  resolve(id: number, value: unknown): void {
+    const resolve = this.#resolvers[id] as Settle;
+    this.#resolvers[id] = undefined;
+    this.ids.release(id);
+    resolve(value);
+  }
+
+  reject(id: number, error: RespletError): void {
+    this.resolve(id, Promise.reject(error));
+  }
+}

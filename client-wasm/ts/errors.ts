@@ -1,0 +1,48 @@
+/** What every failed call rejects with. */
+export class RespletError extends Error {
+  override name = "RespletError";
+
+  /**
+   * The server's first word, such as `WRONGTYPE`, or one of `NOT_SENT`, `OUTCOME_UNKNOWN`,
+   * `TOO_LARGE`, `INVALID_ARGUMENT`, `NOT_TEXT` and `PROTOCOL`.
+   */
+  readonly code: string;
+
+  /** Why the link closed or the call could not use it, such as `TimedOut`. */
+  declare readonly reason?: string;
+
+  /** With `TOO_LARGE`, the `maxReplyBytes` that the reply needs. */
+  declare readonly size?: number;
+
+  constructor(code: string, message: string, details?: { reason: string } | { size: number }) {
+    super(message);
+    this.code = code;
+    Object.assign(this, details);
+  }
+}
+
+export function invalid(message: string): RespletError {
+  return new RespletError("INVALID_ARGUMENT", message);
+}
+
+/** Names the type of a value for a message, without showing what may be a secret. */
+export function typeOf(value: unknown): string {
+  if (value === null || value === undefined) return String(value);
+  if (Array.isArray(value)) return "an array";
+  return typeof value === "object" ? "an object" : `a ${typeof value}`;
+}
+
+/** Refuses what is not an object of options with the names in `known`. */
+export function checkNames(
+  given: unknown,
+  known: object,
+): asserts given is Record<string, unknown> {
+  if (typeof given !== "object" || given === null || Array.isArray(given)) {
+    throw invalid(`the options must be an object, not ${typeOf(given)}`);
+  }
+  for (const name in given) {
+    if (!Object.hasOwn(known, name)) {
+      throw invalid(`there is no option ${name}; the options are ${Object.keys(known).join(", ")}`);
+    }
+  }
+}

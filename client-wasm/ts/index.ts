@@ -1,0 +1,18 @@
+import { keySlot as slotOfBytes } from "../pkg/engine.js";
+import { toBytes } from "./stage.js";
+import type { Value } from "./types.js";
+import { loadEngine } from "./wasm.js";
+
+export type { Client, Session } from "./client.js";
+export { connect } from "./client.js";
+export type * from "./commands.js";
+export { RespletError } from "./errors.js";
+export type { ConnectOptions, Credentials, LinkEvent, RetryOptions } from "./options.js";
+export type { SubscribeOptions, Subscription } from "./subscriptions.js";
+export type { Integer, Pairs, Reply, Value } from "./types.js";
+
+/** The cluster slot of `key`, from 0 to 16383. Only its hash tag counts, if it has one. */
+export function keySlot(key: Value): number {
+  loadEngine();
+  return slotOfBytes(toBytes(key));
+}

@@ -1,0 +1,162 @@
+// The options of `connect`, and their checks. The defaults are Rust's: see `src/options.rs`.
+
+import { checkNames, invalid, type RespletError } from "./errors.js";
+
+export interface Credentials {
+  /** The server's default user, if it is left out. */
+  username?: string | undefined;
+  password?: string | undefined;
+}
+
+export interface RetryOptions {
+  /** How the delay grows: `"exponential"` by default. */
+  backoff?: "constant" | "linear" | "exponential" | undefined;
+  /** The first delay: 100 by default. */
+  delayMs?: number | undefined;
+  /** The longest delay: 4,000 by default. */
+  maxDelayMs?: number | undefined;
+  /** Whether up to half of each delay is taken off at random: true by default. */
+  jitter?: boolean | undefined;
+  /** Whether the first retry is made at once. */
+  immediateFirst?: boolean | undefined;
+  /** Gives up after this many failures in a row, until the next call. */
+  maxTries?: number | undefined;
+  /** Gives up this long after the first failure, until the next call. */
+  maxTimeMs?: number | undefined;
+}
+
+export interface LinkEvent {
+  /** Link 0 carries commands. Under RESP2, link 1 carries subscriptions. */
+  link: number;
+  /** `waiting` for its next try, or `idle` until a call needs it. */
+  state: "connecting" | "ready" | "waiting" | "idle";
+  /** The protocol of a link that is ready. */
+  protocol: 2 | 3 | undefined;
+  /** Why the link has just closed or failed to connect. */
+  error: RespletError | undefined;
+}
+
+export interface ConnectOptions extends Credentials {
+  /** Fetches the credentials for each connect, in place of `username` and `password`. */
+  credentials?: (() => Credentials | Promise<Credentials>) | undefined;
+  database?: number | undefined;
+  /** The name of the connection in the server's `CLIENT LIST`. */
+  name?: string | undefined;
+  /** With 3, the default, the client falls back to 2 if it must. With 2 it sends no `HELLO`. */
+  protocol?: 2 | 3 | undefined;
+  /** How long a call or an attempt to connect may take: 5,000 by default. */
+  timeoutMs?: number | undefined;
+  /** How long a link may be quiet before it is probed: 30,000 by default, 0 for never. */
+  idlePingMs?: number | undefined;
+  /** When to reconnect. */
+  retry?: RetryOptions | undefined;
+  /** How many calls may be in flight: 4,096 by default. Others wait their turn. */
+  ringSize?: number | undefined;
+  /** The largest reply or message: 128 MiB by default. */
+  maxReplyBytes?: number | undefined;
+  /** The WebSocket class, where there is no global one. */
+  WebSocket?: (new (url: string) => unknown) | undefined;
+  /** Hears of each change of a link's state. */
+  onLink?: ((event: LinkEvent) => unknown) | undefined;
+}
+
+/** Gives what the value should have been, if it is not that. */
+type Check = (value: unknown) => string | undefined;
+
+const ofType =
+  (type: string): Check =>
+  (value) =>
+    typeof value === type ? undefined : `a ${type}`;
+
+const oneOf =
+  (...choices: unknown[]): Check =>
+  (value) =>
+    choices.includes(value) ? undefined : `one of ${choices.join(", ")}`;
+
+const between =
+  (least: number, most: number, kind = "a number"): Check =>
+  (value) =>
+    typeof value === "number" && value >= least && value <= most
+      ? undefined
+      : `${kind} from ${least} to ${most}`;
+
+const whole =
+  (least: number, most: number): Check =>
+  (value) =>
+    between(least, most, "an integer")(Number.isInteger(value) ? value : undefined);
+
+export const isFunction: Check = (value) => ofType("function")(value);
+
+export function checkOptions<T>(options: T, checks: Record<keyof T, Check>): undefined {
+  checkNames(options, checks);
+  for (const name in checks) {
+    const expected = options[name] !== undefined && checks[name](options[name]);
+    if (expected) throw invalid(`the option ${name} must be ${expected}`);
+  }
+}
+
+export function checkCredentials(credentials: Credentials): void {
+  checkOptions(credentials, { username: ofType("string"), password: ofType("string") });
+  if (credentials.username !== undefined && credentials.password === undefined) {
+    throw invalid("a username needs a password, even an empty one");
+  }
+}
+
+export function checkConnectOptions(options: ConnectOptions): void {
+  const millis = between(0, Number.MAX_SAFE_INTEGER);
+  const retryChecks: Record<keyof RetryOptions, Check> = {
+    backoff: oneOf("constant", "linear", "exponential"),
+    delayMs: millis,
+    maxDelayMs: millis,
+    jitter: ofType("boolean"),
+    immediateFirst: ofType("boolean"),
+    maxTries: whole(1, 2 ** 32 - 1),
+    maxTimeMs: millis,
+  };
+  checkOptions(options, {
+    username: ofType("string"),
+    password: ofType("string"),
+    credentials: isFunction,
+    database: whole(0, 2 ** 31 - 1),
+    name: ofType("string"),
+    protocol: oneOf(2, 3),
+    timeoutMs: between(1, Number.MAX_SAFE_INTEGER),
+    idlePingMs: millis,
+    retry: (retry) => checkOptions(retry as RetryOptions, retryChecks),
+    ringSize: whole(1, 65_535),
+    // A string can be no longer than twice this, and a message's text is decoded as one.
+    maxReplyBytes: whole(1, 256 << 20),
+    WebSocket: isFunction,
+    onLink: isFunction,
+  });
+  const { username, password, credentials } = options;
+  checkCredentials({ username, password });
+  if (credentials && password !== undefined)
+    throw invalid("give credentials or a password, not both");
+  if (!options.WebSocket && !globalThis.WebSocket) {
+    throw invalid(
+      "there is no global WebSocket: use Node 22, or pass the option WebSocket from the package ws",
+    );
+  }
+}
+
+/** The URL in its normal form. No message shows it, since it may hold a password. */
+export function checkUrl(given: string | URL): string {
+  const url = URL.canParse(given) ? new URL(given) : undefined;
+  const scheme = url?.protocol ?? "";
+  if (/^(redis|valkey)s?:$/.test(scheme)) {
+    throw invalid(
+      "a page cannot reach a server directly: run `resplet-bridge --backend` with this URL, and connect to the bridge at ws://127.0.0.1:7379",
+    );
+  }
+  if (/^https?:$/.test(scheme)) {
+    throw invalid(`write ${scheme.replace("http", "ws")}// in place of ${scheme}//`);
+  }
+  if (!url || !/^wss?:$/.test(scheme)) {
+    throw invalid("the URL must be that of a bridge, as in ws://127.0.0.1:7379");
+  }
+  if (url.username || url.password)
+    throw invalid("pass username and password as options, not in the URL");
+  url.hash = "";
+  return url.href;
+}

@@ -1,0 +1,181 @@
+// Lays calls out for Rust, in the form that `src/batch.rs` describes.
+
+import { Staged } from "../pkg/engine.js";
+import { invalid, typeOf } from "./errors.js";
+
+const ROW = 3;
+const INITIAL_WORDS = ROW << 10;
+const INITIAL_BYTES = 16 << 10;
+/** A larger buffer is given up once its batch has gone. */
+const KEPT_BYTES = 1 << 20;
+/** What a server takes in one request by default. */
+const MAX_BYTES = 512 << 20;
+/** Up to this length, a loop over the characters beats a call to `encodeInto`. */
+const SHORT_TEXT = 48;
+
+const encoder = /* @__PURE__ */ new TextEncoder();
+
+export class Stage {
+  #words = new Uint32Array(INITIAL_WORDS);
+  #bytes = new Uint8Array(INITIAL_BYTES);
+  #view = new DataView(this.#bytes.buffer);
+  #wordCount = 0;
+  #byteCount = 0;
+  /** Where the call that is being written starts, or -1. */
+  #callWords = -1;
+  #callBytes = 0;
+
+  get isWriting(): boolean {
+    return this.#callWords >= 0;
+  }
+
+  get isEmpty(): boolean {
+    return this.#wordCount === 0;
+  }
+
+  begin(): void {
+    this.#callWords = this.#wordCount;
+    this.#callBytes = this.#byteCount;
+    this.#row(0, 0, 0);
+  }
+
+  commit(id: number, form: number): void {
+    const start = this.#callWords;
+    this.#words[start] = id;
+    this.#words[start + 1] = form;
+    this.#words[start + 2] = (this.#wordCount - start) / ROW - 1;
+    this.#callWords = -1;
+  }
+
+  rollBack(): void {
+    this.#wordCount = this.#callWords;
+    this.#byteCount = this.#callBytes;
+    this.#callWords = -1;
+  }
+
+  /** Empties the stage. What it returns is valid until the next call is written. */
+  take(): [words: Uint32Array, bytes: Uint8Array] {
+    const words = this.#words.subarray(0, this.#wordCount);
+    const bytes = this.#bytes.subarray(0, this.#byteCount);
+    this.#wordCount = 0;
+    this.#byteCount = 0;
+    if (this.#words.byteLength > KEPT_BYTES) this.#words = new Uint32Array(INITIAL_WORDS);
+    if (this.#bytes.length > KEPT_BYTES) this.#resize(INITIAL_BYTES);
+    return [words, bytes];
+  }
+
+  value(value: unknown): void {
+    const plain = typeof value === "string" ? value : toTextOrBytes(value);
+    if (typeof plain === "string") {
+      this.text(plain);
+    } else {
+      const start = this.#reserve(plain.length);
+      this.#bytes.set(plain, start);
+      this.#end(Staged.Bytes, start + plain.length);
+    }
+  }
+
+  text(text: string): void {
+    const length = text.length;
+    const start = this.#reserve(length);
+    if (length <= SHORT_TEXT) {
+      const bytes = this.#bytes;
+      let seen = 0;
+      for (let i = 0; i < length; i++) {
+        const unit = text.charCodeAt(i);
+        seen |= unit;
+        bytes[start + i] = unit;
+      }
+      if (seen < 0x80) {
+        this.#end(Staged.Bytes, start + length);
+        return;
+      }
+    }
+    this.#end(Staged.Bytes, this.#encode(text, start));
+  }
+
+  millis(millis: number): void {
+    const start = this.#reserve(Float64Array.BYTES_PER_ELEMENT);
+    this.#view.setFloat64(start, millis, true);
+    this.#end(Staged.Millis, start + Float64Array.BYTES_PER_ELEMENT);
+  }
+
+  /** Writes any text at `start`, and gives its end. */
+  #encode(text: string, start: number): number {
+    let end = start;
+    for (let rest = text; rest !== ""; ) {
+      // A character takes at most four bytes, so each turn makes progress.
+      this.#reserve(end - start + rest.length + 3, end);
+      const { read, written } = encoder.encodeInto(rest, this.#bytes.subarray(end));
+      end += written;
+      rest = rest.slice(read);
+    }
+    if (end - start !== text.length) checkWellFormed(text);
+    return end;
+  }
+
+  /** Makes room for an argument of `length` bytes, and gives its start. */
+  #reserve(length: number, used = this.#byteCount): number {
+    const needed = this.#byteCount + length;
+    if (needed > this.#bytes.length) {
+      if (needed > MAX_BYTES)
+        throw invalid("the calls made at once have over 512 MiB of arguments");
+      const written = this.#bytes.subarray(0, used);
+      this.#resize(Math.min(Math.max(needed, 2 * this.#bytes.length), MAX_BYTES));
+      this.#bytes.set(written);
+    }
+    return this.#byteCount;
+  }
+
+  #resize(length: number): void {
+    this.#bytes = new Uint8Array(length);
+    this.#view = new DataView(this.#bytes.buffer);
+  }
+
+  #end(kind: Staged, end: number): void {
+    this.#row(kind, this.#byteCount, end);
+    this.#byteCount = end;
+  }
+
+  #row(first: number, second: number, third: number): void {
+    const at = this.#wordCount;
+    if (at === this.#words.length) {
+      const words = new Uint32Array(2 * at);
+      words.set(this.#words);
+      this.#words = words;
+    }
+    this.#words[at] = first;
+    this.#words[at + 1] = second;
+    this.#words[at + 2] = third;
+    this.#wordCount = at + ROW;
+  }
+}
+
+/** The bytes that `value` is sent as. */
+export function toBytes(value: unknown): Uint8Array {
+  const plain = toTextOrBytes(value);
+  if (typeof plain !== "string") return plain;
+  checkWellFormed(plain);
+  return encoder.encode(plain);
+}
+
+function toTextOrBytes(value: unknown): string | Uint8Array {
+  if (typeof value === "string" || value instanceof Uint8Array) return value;
+  if (typeof value === "number") return decimal(value);
+  if (typeof value === "bigint") return String(value);
+  if (value instanceof ArrayBuffer) return new Uint8Array(value);
+  throw invalid(`an argument must be a string, a number or bytes, not ${typeOf(value)}`);
+}
+
+function decimal(number: number): string {
+  if (Math.abs(number) <= Number.MAX_SAFE_INTEGER) return String(number);
+  if (Number.isNaN(number)) throw invalid("a number is NaN");
+  if (Number.isFinite(number))
+    throw invalid(`${number} may have been rounded; pass a bigint or a string`);
+  return number > 0 ? "inf" : "-inf";
+}
+
+/** An encoder would put U+FFFD in place of half a surrogate pair, and say nothing. */
+function checkWellFormed(text: string): void {
+  if (!text.isWellFormed()) throw invalid("a string has a lone surrogate, which UTF-8 cannot hold");
+}

@@ -1,0 +1,126 @@
+import { Change, type Engine } from "../pkg/engine.js";
+import { type Callbacks, guard, log } from "./callbacks.js";
+import { type Calls, Ids } from "./calls.js";
+import { invalid, type RespletError, typeOf } from "./errors.js";
+import { checkOptions, isFunction } from "./options.js";
+import { toBytes } from "./stage.js";
+import type { Receiver } from "./tape.js";
+
+export interface SubscribeOptions {
+  /**
+   * Messages were, or may have been, missed here. Without `error`, the subscription has been
+   * restored after a reconnect. With it, one message was dropped as `TOO_LARGE` or `NOT_TEXT`.
+   */
+  onGap?: ((error?: RespletError) => unknown) | undefined;
+  /**
+   * A callback threw, a message was dropped and there is no `onGap`, or the subscription could not
+   * be restored and has ended. By default the error goes to the console.
+   */
+  onError?: ((error: unknown) => unknown) | undefined;
+}
+
+export interface Subscription {
+  /** Stops the callbacks at once, and resolves when the server has been told. */
+  unsubscribe(): Promise<void>;
+}
+
+interface Subscriber extends SubscribeOptions {
+  readonly channel: unknown;
+  readonly onMessage: (message: unknown, channel: unknown) => unknown;
+  readonly report: (error: unknown) => void;
+  /** The calls that wait for the subscription to begin and to end. */
+  joining: number | undefined;
+  leaving: number | undefined;
+  ended: Promise<void> | undefined;
+  muted: boolean;
+}
+
+export class Subscriptions implements Receiver {
+  readonly #ids = new Ids();
+  readonly #subscribers: (Subscriber | undefined)[] = [];
+  readonly #engine: Engine;
+  readonly #calls: Calls;
+  readonly #callbacks: Callbacks;
+
+  constructor(engine: Engine, calls: Calls, callbacks: Callbacks) {
+    this.#engine = engine;
+    this.#calls = calls;
+    this.#callbacks = callbacks;
+  }
+
+  add(
+    channel: unknown,
+    onMessage: unknown,
+    options: SubscribeOptions,
+    binary: boolean,
+  ): Promise<Subscription> {
+    if (typeof onMessage !== "function") throw invalid(`the callback is ${typeOf(onMessage)}`);
+    checkOptions(options, { onGap: isFunction, onError: isFunction });
+    const name = toBytes(channel);
+    const { onGap, onError = log } = options;
+    const joining = this.#calls.ids.take();
+    const joined = this.#calls.promise<Subscription>(joining);
+    const id = this.#ids.take();
+    this.#subscribers[id] = {
+      channel,
+      onMessage: onMessage as Subscriber["onMessage"],
+      onGap,
+      report: (error) => guard(() => onError(error)),
+      joining,
+      leaving: undefined,
+      ended: undefined,
+      muted: false,
+    };
+    this.#engine.subscribe(id, name, binary);
+    return joined;
+  }
+
+  /** No callback runs from now on. */
+  mute(): void {
+    for (const subscriber of this.#subscribers) if (subscriber) subscriber.muted = true;
+  }
+
+  resolve(id: number, message: unknown): void {
+    this.#notify(id, ({ onMessage, channel }) => onMessage(message, channel));
+  }
+
+  reject(id: number, error: RespletError): void {
+    this.#notify(id, ({ onGap, report }) => (onGap ?? report)(error));
+  }
+
+  change(id: number, change: Change, error: RespletError): void {
+    const subscriber = this.#subscribers[id] as Subscriber;
+    const { joining, leaving } = subscriber;
+    subscriber.joining = undefined;
+    if (change === Change.Left) {
+      this.#subscribers[id] = undefined;
+      this.#ids.release(id);
+      subscriber.ended ??= Promise.resolve();
+      if (leaving !== undefined) this.#calls.resolve(leaving, undefined);
+    } else if (joining === undefined) {
+      this.#notify(id, ({ onGap, report }) => (change === Change.Gap ? onGap?.() : report(error)));
+    } else if (change === Change.Failed) {
+      this.#calls.reject(joining, error);
+    } else {
+      this.#calls.resolve(joining, { unsubscribe: () => this.#remove(id, subscriber) });
+    }
+  }
+
+  #remove(id: number, subscriber: Subscriber): Promise<void> {
+    subscriber.muted = true;
+    if (!subscriber.ended) {
+      subscriber.leaving = this.#calls.ids.take();
+      subscriber.ended = this.#calls.promise(subscriber.leaving);
+      this.#engine.unsubscribe(id);
+    }
+    return subscriber.ended;
+  }
+
+  #notify(id: number, callback: (subscriber: Subscriber) => unknown): void {
+    const subscriber = this.#subscribers[id];
+    if (!subscriber) return;
+    this.#callbacks.schedule(() => {
+      if (!subscriber.muted) guard(() => callback(subscriber), subscriber.report);
+    });
+  }
+}

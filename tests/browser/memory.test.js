@@ -1,0 +1,86 @@
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+import { useStack } from "./support/stack.js";
+
+describe("memory", () => {
+  const inPage = useStack();
+
+  it("does not keep a whole message alive for one of its values", async () => {
+    const [kept, growth] = await inPage(async ({ db }) => {
+      await db.set("small", "a value that is long enough to be sliced");
+      await db.set("filler", "x".repeat(40_000));
+      await db.hset("hash", {
+        "a field that is long enough to be sliced": "and so is the value of it",
+      });
+      const keep = async (count) => {
+        const kept = [];
+        for (let i = 0; i < count; i++) {
+          const [small, , hash] = await Promise.all([
+            db.get("small"),
+            db.get("filler"),
+            db.hgetall("hash"),
+          ]);
+          kept.push(small, hash);
+        }
+        return kept;
+      };
+      const heap = () => {
+        globalThis.gc();
+        return performance.memory.usedJSHeapSize;
+      };
+      await keep(200);
+      const before = heap();
+      const kept = await keep(1000);
+      return [kept.length, heap() - before, kept.at(-1)];
+    });
+    assert.equal(kept, 2000);
+    // The messages come to 40 MB.
+    assert.ok(growth < 2_000_000, `the heap grew by ${growth} bytes`);
+  });
+
+  it("stays level over 2,000 connections", async () => {
+    const exposeWasm = () => {
+      WebAssembly.Instance = class extends WebAssembly.Instance {
+        constructor(...args) {
+          super(...args);
+          globalThis.wasmExports = Object.values(this.exports);
+        }
+      };
+    };
+    const [warm, final, survivors] = await inPage(
+      async ({ connect, url, until }) => {
+        const callbacks = [];
+        class Watched extends WebSocket {
+          send(bytes) {
+            callbacks.push(new WeakRef(this.onmessage));
+            super.send(bytes);
+          }
+        }
+        const cycle = async (count) => {
+          for (let i = 0; i < count; i++) {
+            const onLink = () => {};
+            callbacks.push(new WeakRef(onLink));
+            const db = await connect(url, { WebSocket: Watched, onLink });
+            await Promise.all([db.subscribe("c", onLink), db.ping()]);
+            await db.close();
+          }
+          // The memory, and the tables that hold JavaScript's values for Rust.
+          const sizes = globalThis.wasmExports.filter((item) => typeof item === "object");
+          return sizes.map((item) => item.buffer?.byteLength ?? item.length);
+        };
+        const sizes = [await cycle(100), await cycle(1900)];
+        const survivors = () => callbacks.filter((callback) => callback.deref()).length;
+        await until(() => {
+          globalThis.gc();
+          return survivors() < 20;
+        });
+        return [...sizes, survivors()];
+      },
+      undefined,
+      { beforeImport: exposeWasm },
+    );
+    assert.ok(warm.length >= 2);
+    assert.deepEqual(final, warm);
+    assert.ok(survivors < 20);
+  });
+});

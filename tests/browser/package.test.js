@@ -1,0 +1,86 @@
+// The package as users get it: packed, installed, and imported outside the repository.
+
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { after, before, describe, it } from "node:test";
+import { promisify } from "node:util";
+import { startBridge, startChromium, startServer } from "./support/programs.js";
+
+describe("the packed package", () => {
+  const folder = mkdtempSync(join(tmpdir(), "resplet-package-"));
+  const run = async (program, ...args) =>
+    (await promisify(execFile)(program, args, { cwd: folder, timeout: 120_000 })).stdout.trim();
+  const node = (source, ...flags) =>
+    run(process.execPath, ...flags, "--input-type=module", "--eval", source);
+  let server, bridge;
+
+  before(async () => {
+    writeFileSync(join(folder, "package.json"), '{ "type": "module" }');
+    const tarball = await run("npm", "pack", "--silent", resolve("client-wasm"));
+    await run("npm", "install", "--offline", `./${tarball}`);
+    server = await startServer("redis");
+    bridge = await startBridge(server.port, ["--static", folder]);
+  });
+
+  after(async () => {
+    await Promise.all([bridge?.stop(), server?.stop()]);
+    rmSync(folder, { recursive: true });
+  });
+
+  it("has the version of the crates", () => {
+    const { version } = JSON.parse(readFileSync(join(folder, "node_modules/resplet/package.json")));
+    assert.ok(readFileSync("Cargo.toml", "utf8").includes(`\nversion = "${version}"`));
+  });
+
+  it("works in Node, which ends once the client is closed", async () => {
+    const script = (options) => `
+      import { connect } from "resplet";
+      import ws from "${import.meta.resolve("ws")}";
+      const db = await connect("${bridge.url}", ${options});
+      await db.set("k", Buffer.from("é"));
+      console.log(await db.ping(), await db.get("k"));
+      await db.close();`;
+    assert.equal(await node(script("{ WebSocket: ws }")), "PONG é");
+    assert.equal(await node(script("{}"), "--experimental-websocket"), "PONG é");
+  });
+
+  it("does nothing on import, and says what it lacks", async () => {
+    const output = await node(`
+      const saved = globalThis.WebAssembly;
+      globalThis.WebAssembly = globalThis.WebSocket = undefined;
+      const { connect, keySlot } = await import("resplet");
+      globalThis.WebAssembly = saved;
+      console.log(keySlot("a"), await connect("${bridge.url}").catch((error) => error.message));`);
+    assert.match(output, /^15495 there is no global WebSocket/);
+  });
+
+  it("works in a plain page and in a worker", async (test) => {
+    const ping = `
+      import { connect } from "./node_modules/resplet/dist/index.js";
+      export const pong = await (await connect("${bridge.url}")).ping();
+      postMessage(pong);`;
+    writeFileSync(join(folder, "ping.js"), ping);
+    writeFileSync(join(folder, "index.html"), "<!doctype html><title>Test</title>");
+    const browser = await startChromium();
+    test.after(() => browser.close());
+    const page = await browser.newPage();
+    await page.goto(bridge.pageUrl);
+    const replies = await page.evaluate(async () => {
+      const worker = new Worker("/ping.js", { type: "module" });
+      const fromWorker = await new Promise((resolve, reject) => {
+        Object.assign(worker, { onmessage: resolve, onerror: reject });
+      });
+      return [(await import("/ping.js")).pong, fromWorker.data];
+    });
+    assert.deepEqual(replies, ["PONG", "PONG"]);
+  });
+
+  it("has types that stand alone and refuse wrong calls", async () => {
+    cpSync("tests/browser/types.ts", join(folder, "types.ts"));
+    const flags = ["--strict", "--noEmit", "--module", "nodenext"];
+    assert.equal(await run(resolve("node_modules/.bin/tsc"), ...flags, "types.ts"), "");
+  });
+});

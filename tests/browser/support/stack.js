@@ -1,0 +1,65 @@
+import assert from "node:assert/strict";
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, before, describe } from "node:test";
+import { startBridge, startChromium, startServer } from "./programs.js";
+import { startRelay } from "./relay.js";
+
+const ALLOWED = ["ACL", "CLIENT", "EVAL", "FLUSHALL", "PUBSUB", "RPUSH", "STRLEN"];
+
+/**
+ * Gives the enclosing suite a server, the bridge, the faulty relay and Chromium. The function that
+ * it returns runs a test's function in a new page, so that function cannot use variables from
+ * outside: it gets `kit.js`'s helpers, a client `db` on an empty database, and `input`.
+ */
+export function useStack({ kind = "redis", serverArgs, defaults } = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "resplet-page-"));
+  let server, bridge, browser;
+
+  before(async () => {
+    cpSync("client-wasm/dist/index.js", join(folder, "index.js"));
+    cpSync(new URL("kit.js", import.meta.url), join(folder, "kit.js"));
+    writeFileSync(join(folder, "index.html"), "<!doctype html><title>Test</title>");
+    server = await startServer(kind, serverArgs);
+    const allowed = ALLOWED.flatMap((command) => ["--allow", command]);
+    bridge = await startBridge(server.port, ["--static", folder, ...allowed]);
+    browser = await startChromium(["--js-flags=--expose-gc", "--enable-precise-memory-info"]);
+  });
+
+  after(async () => {
+    await Promise.all([browser?.close(), bridge?.stop(), server?.stop()]);
+    rmSync(folder, { recursive: true });
+  });
+
+  return async (test, input, { beforeImport } = {}) => {
+    const relay = await startRelay(server.port);
+    const page = await browser.newPage();
+    const uncaught = [];
+    page.on("pageerror", (error) => uncaught.push(error));
+    try {
+      await page.exposeFunction("controlRelay", (action, args) => relay.controls[action](...args));
+      await page.goto(bridge.pageUrl);
+      if (beforeImport) await page.evaluate(beforeImport);
+      const setting = JSON.stringify({ url: bridge.url, relayUrl: relay.url, defaults, input });
+      const result = await page.evaluate(
+        `import("/kit.js").then((kit) => kit.run(${test}, ${setting}))`,
+      );
+      assert.deepEqual(uncaught, []);
+      return result;
+    } finally {
+      await page.close();
+      await relay.stop();
+    }
+  };
+}
+
+/** Defines the same tests for each of these servers, under both protocols. */
+export function underBothProtocols(kinds, define) {
+  for (const kind of kinds) {
+    for (const protocol of [2, 3]) {
+      describe(`${kind}, RESP${protocol}`, () =>
+        define(useStack({ kind, defaults: { protocol } }), protocol));
+    }
+  }
+}

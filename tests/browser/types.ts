@@ -1,0 +1,39 @@
+// Compiled, never run: the types that calls have, and the calls that must not compile.
+
+import type { Client } from "resplet";
+
+type Same<A, B> = [A, B] extends [B, A] ? (0 extends 1 & A ? false : true) : false;
+
+declare function gives<Expected>(): <Actual>(
+  call: Promise<Actual>,
+  ...proof: Same<Actual, Expected> extends true ? [] : [never]
+) => void;
+
+declare const db: Client;
+declare const maybe: boolean;
+
+gives<string | null>()(db.get("k"));
+gives<Uint8Array<ArrayBuffer> | null>()(db.bytes.get("k"));
+gives<boolean>()(db.set("k", 1, { px: 100, nx: maybe, xx: false }));
+gives<string | null>()(db.set("k", "v", { get: true, exat: new Date() }));
+gives<boolean | string | null>()(db.set("k", "v", { get: maybe }));
+gives<number | bigint>()(db.incrby("n", 1n));
+gives<Record<string, string>>()(db.hgetall("h"));
+gives<string[]>()(db.lrange("l", 0, -1));
+gives<boolean>()(db.expire("k", 1.5, { xx: true, gt: true }));
+db.subscribe("c", (message, channel) => message.length + channel.length, { onGap() {} });
+
+// @ts-expect-error: one group
+db.set("k", "v", { nx: true, xx: true });
+// @ts-expect-error: one group
+db.set("k", "v", { px: 1, keepTtl: true });
+// @ts-expect-error: NX excludes the comparisons
+db.expire("k", 1, { nx: true, gt: true });
+// @ts-expect-error: no such option
+db.set("k", "v", { EX: 1 });
+// @ts-expect-error: not a value
+db.set("k", { a: 1 });
+// @ts-expect-error: lists are arrays
+db.del("a", "b");
+// @ts-expect-error: the check above can fail
+gives<string>()(db.get("k"));
