@@ -85,7 +85,7 @@ async fn a_dropped_command_that_is_half_out_closes_the_link_after_the_replies_it
     peer.answer("INCR before", ":1").await;
     assert_eq!(before.result().await, Ok(1));
     peer.expect_close().await;
-    assert_eq!(redis.status().cause, Some(Cause::HalfSent));
+    assert_eq!(redis.status().cause, Some(Cause::Abandoned));
     net.greet().await.answer("INCR after", ":2").await;
     assert_eq!(after.result().await, Ok(2));
 }
