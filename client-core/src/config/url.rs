@@ -21,7 +21,7 @@ impl<'a> Config<'a> {
     /// `%` escapes in the user and the password are undone once; every other character there,
     /// `+`, `@` and `/` included, stands for itself. The scheme may be `valkey` or left out.
     pub const fn from_url(url: &'a str) -> Result<Self, ConfigError> {
-        let rest = attempt!(without_scheme(url.trim_ascii()));
+        let rest = attempt!(without_scheme(trim(url)));
         let (login, rest) = match split_last(rest, b'@') {
             (login, Some(rest)) => (login, rest),
             (rest, None) => ("", rest),
@@ -139,6 +139,14 @@ impl<'a> Config<'a> {
     }
 }
 
+/// Drops what an editor leaves around a line: a byte order mark, and white space.
+const fn trim(url: &str) -> &str {
+    match url.split_at_checked(3) {
+        Some((mark, rest)) if matches!(mark.as_bytes(), b"\xef\xbb\xbf") => rest.trim_ascii(),
+        _ => url.trim_ascii(),
+    }
+}
+
 const fn without_scheme(url: &str) -> Result<&str, ConfigError> {
     let (scheme, Some(rest)) = split(url, b':') else {
         return Ok(url);
@@ -147,7 +155,11 @@ const fn without_scheme(url: &str) -> Result<&str, ConfigError> {
         matches!(rest.as_bytes(), [b'/', b'/', ..]),
         rest.split_at_checked(2),
     ) else {
-        return Ok(url);
+        // A mistyped `://` must not pass for part of a login.
+        return match (split(scheme, b'/').1, rest.as_bytes()) {
+            (Some(_), _) | (_, [b'/', ..]) => Err(ConfigError::Scheme),
+            _ => Ok(url),
+        };
     };
     if scheme.eq_ignore_ascii_case("redis") || scheme.eq_ignore_ascii_case("valkey") {
         Ok(rest)
