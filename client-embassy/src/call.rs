@@ -11,9 +11,9 @@ use core::{
 use embassy_sync::blocking_mutex::raw::RawMutex;
 use pin_project_lite::pin_project;
 use resplet_core::{
-    Error, Instant, args,
+    Cause, Error, Instant, args,
     command::{Driver, Exchange},
-    session::{CallId, Lease, LinkStatus, Terms, Turn, Watch},
+    session::{CallId, Lease, LinkState, LinkStatus, Terms, Turn, Watch},
 };
 
 use crate::{
@@ -139,6 +139,11 @@ impl State<'_> {
                 self.session.handle_time(now());
                 let request = self.session.request(terms);
                 let Some(call) = self.session.submit(&request) else {
+                    let LinkStatus { state, cause, .. } = self.session.status(0);
+                    if state == LinkState::Idle && cause == Some(Cause::Stopped) {
+                        // Without a runner, nothing would end the wait.
+                        return Poll::Ready(Err(Error::NotSent(Cause::Stopped)));
+                    }
                     self.waiting_room.join(place, request, waker);
                     *stage = Stage::InWaitingRoom;
                     return Poll::Pending;

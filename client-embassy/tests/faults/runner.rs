@@ -81,3 +81,12 @@ async fn a_call_allocates_nothing() {
     (0..3).for_each(|_| call());
     assert_eq!(allocation_counter::measure(call).count_total, 0);
 }
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_stopped_client_does_not_let_calls_wait_behind_parked_ones() {
+    let (Rig { redis, .. }, runner) = build::<1, 256, 256, 1>(CONFIG);
+    let _parked = park(redis.ping());
+    drop(runner);
+    let call = spawn(redis.ping());
+    assert_eq!(call.result().await, not_sent(Cause::Stopped));
+}
