@@ -56,8 +56,10 @@ async fn a_stream_that_cannot_be_split_reads_while_a_write_is_stalled() {
     let wire = Wire(Default::default());
     let resources = Box::leak(Box::new(Resources::<4, 256, 256>::new()));
     let (redis, mut runner) = resplet_embassy::new(Whole(wire.clone()), CONFIG, resources, 1);
-    spawn(async move { runner.run().await });
-    get_and_set_through_narrow_pipes(redis, wire.0.greet().await).await;
+    let (net, polls) = (wire.0, Default::default());
+    let rig = Rig { redis, net, polls };
+    rig.run(async move { runner.run().await });
+    get_and_set_through_narrow_pipes(redis, rig.net.greet().await).await;
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
