@@ -1,5 +1,7 @@
 //! Every wait ends, a dead peer is noticed, and an idle client sleeps.
 
+use std::time::Duration;
+
 use resplet_embassy::Cause;
 use tokio::time::{Instant, advance, sleep};
 
@@ -145,4 +147,15 @@ async fn a_timer_that_is_always_late_still_ends_a_call() {
     let start = Instant::now();
     assert_eq!(call.result().await, unknown(Cause::TimedOut));
     assert!(start.elapsed().is_zero());
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_dead_peer_is_noticed_behind_a_dropped_call_that_had_no_deadline() {
+    let (Rig { redis, .. }, mut peer) = connected().await;
+    let endless = spawn(redis.incr("n").timeout(Duration::MAX));
+    peer.expect("INCR n").await;
+    sleep(2 * TIMEOUT).await;
+    endless.cancel().await;
+    peer.expect_close().await;
+    assert_eq!(redis.status().cause, Some(Cause::Silent));
 }

@@ -45,7 +45,7 @@ impl Link {
             // A call that was given longer than the timeout may keep the server busy for as long.
             let oldest = self.wire.written.head().and_then(|head| cx.ring.get(head));
             let granted = oldest
-                .filter(|slot| matches!(slot.caller, Caller::Present | Caller::Gone))
+                .filter(|slot| slot.caller == Caller::Present)
                 .map_or(cx.now, |slot| slot.request.deadline);
             if cx.is_due(granted.max(self.timer.after(cx.settings.timeout))) {
                 self.close(cx, Cause::Silent);
