@@ -169,13 +169,7 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
 
     /// The caller is done with its slot.
     pub(crate) fn release(&mut self, index: Index) {
-        self.update(index, |slot| {
-            if slot.caller != Caller::Present {
-                // A failed call's deadline was for its eviction, and must not keep a link waiting.
-                slot.request.deadline = Instant::default();
-            }
-            slot.caller = Caller::Gone;
-        });
+        self.update(index, |slot| slot.caller = Caller::Gone);
     }
 
     /// Takes a slot from a caller that has not collected its failure.
