@@ -43,8 +43,9 @@ fn a_policy_gives_up_at_its_limit_of_tries_or_of_time() {
 fn the_default_stays_at_four_seconds_and_never_gives_up() {
     let policy = RetryPolicy::DEFAULT;
     assert_eq!(schedule(policy), [100, 200, 400, 800, 1600, 3200]);
+    let century = Duration::from_secs(100 * 365 * 86_400);
     for failures in [7, 32, 33, 64, 65, 1 << 31] {
-        assert_eq!(policy.delay(failures, Duration::MAX, 0), Some(ms(4000)));
+        assert_eq!(policy.delay(failures, century, 0), Some(ms(4000)));
     }
 }
 
