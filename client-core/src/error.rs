@@ -62,6 +62,8 @@ pub enum Cause {
     NoSpareLink,
     /// No inbox is free for another subscription.
     NoFreeInbox,
+    /// The server kept ending a shard subscription that it had just confirmed.
+    Evicted,
     /// The client was closed, or its runner was dropped.
     Stopped,
 }
@@ -82,6 +84,10 @@ pub enum InvalidArgument {
     Unstable,
     /// A stream's buffer is empty or, for a download, smaller than the receive buffer.
     BufferTooSmall,
+    /// A subscription has no channel or pattern.
+    NoNames,
+    /// A subscription has more channels or patterns than an inbox holds.
+    TooManyNames,
     /// A raw command would change the connection that all callers share.
     ChangesConnection,
     /// A raw command would block the connection that all callers share.
@@ -183,6 +189,7 @@ impl fmt::Display for Cause {
             Self::Unused => "the link was no longer needed",
             Self::NoSpareLink => "this needs a link of its own, and none is spare",
             Self::NoFreeInbox => "no inbox is free for another subscription",
+            Self::Evicted => "the server keeps ending the subscription",
             Self::Stopped => "the client is closed",
         })
     }
@@ -197,6 +204,8 @@ impl fmt::Display for InvalidArgument {
             Self::TooLong => "an argument is too long",
             Self::Unstable => "an argument failed to write itself, or changed while it was written",
             Self::BufferTooSmall => "the stream's buffer is too small",
+            Self::NoNames => "a subscription needs a channel or a pattern",
+            Self::TooManyNames => "the subscription has more names than NAMES of its inboxes",
             Self::ChangesConnection => "this command would change the connection that calls share",
             Self::Blocks => "this command would block the connection that calls share",
         })

@@ -65,9 +65,9 @@ impl<'a, C: Connector, const LINKS: usize, M: RawMutex> Runner<'a, C, LINKS, M> 
 
     /// Gives the client room for subscriptions. A firmware that leaves this out links none of
     /// their code. Only the first call counts.
-    pub fn with_inboxes<const COUNT: usize, const BYTES: usize>(
+    pub fn with_inboxes<const COUNT: usize, const BYTES: usize, const NAMES: usize>(
         self,
-        inboxes: &'a mut Inboxes<COUNT, BYTES>,
+        inboxes: &'a mut Inboxes<COUNT, BYTES, NAMES>,
     ) -> Self {
         self.route.shared.with(|state| {
             state

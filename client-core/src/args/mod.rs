@@ -42,9 +42,9 @@ pub trait ToArgs {
 }
 
 /// Arguments that are used more than once. `&T` cannot stand for them, as it is one argument.
-pub(crate) struct Borrowed<'a>(pub(crate) &'a dyn ToArgs);
+pub(crate) struct Borrowed<'a, A: ?Sized>(pub(crate) &'a A);
 
-impl ToArgs for Borrowed<'_> {
+impl<A: ToArgs + ?Sized> ToArgs for Borrowed<'_, A> {
     fn write_args(&self, out: &mut ArgWriter<'_>) {
         self.0.write_args(out);
     }
@@ -210,16 +210,24 @@ pub fn count(args: &dyn ToArgs) -> Result<usize, InvalidArgument> {
     }
 }
 
-/// Writes an argument's bytes to the front of `buffer`, and gives their length.
-pub fn render(arg: &dyn ToArg, buffer: &mut [u8]) -> Result<usize, InvalidArgument> {
+/// Writes the bytes of the argument at `index` to the front of `buffer`, and gives their length.
+pub fn render(
+    args: &dyn ToArgs,
+    index: usize,
+    buffer: &mut [u8],
+) -> Result<usize, InvalidArgument> {
     let mut rendered = Err(InvalidArgument::Unstable);
-    visit(&arg, 0..1, &mut |&Fragment { bytes, offset, len }| {
-        let target = buffer.get_mut(offset..offset + bytes.len());
-        rendered = target.map_or(Err(InvalidArgument::TooLong), |target| {
-            target.copy_from_slice(bytes);
-            Ok(len)
-        });
-        rendered.is_ok()
-    })?;
+    visit(
+        args,
+        index..index + 1,
+        &mut |&Fragment { bytes, offset, len }| {
+            let target = buffer.get_mut(offset..offset + bytes.len());
+            rendered = target.map_or(Err(InvalidArgument::TooLong), |target| {
+                target.copy_from_slice(bytes);
+                Ok(len)
+            });
+            rendered.is_ok()
+        },
+    )?;
     rendered
 }

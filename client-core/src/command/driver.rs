@@ -7,9 +7,9 @@ use core::{
 
 use crate::{
     Error,
-    args::{ToArg, ToArgs},
+    args::ToArgs,
     reply::Item,
-    session::{Flow, Lease, LinkStatus, Terms, Watch},
+    session::{Flow, Lease, LinkStatus, Terms, Topic, Watch},
 };
 
 /// A front end's handle: it carries calls to a [`Session`](crate::session::Session).
@@ -46,6 +46,9 @@ pub trait Driver: Copy {
     /// See [`Session::set_watching`](crate::session::Session::set_watching).
     fn set_watching(self, lease: Lease, watching: bool) -> Watch;
 
+    /// See [`Session::abandon_watch`](crate::session::Session::abandon_watch).
+    fn abandon_watch(self, lease: Lease);
+
     /// The link that all of this driver's calls go over, if it has one to itself.
     fn lease(self) -> Option<Lease> {
         None
@@ -54,13 +57,14 @@ pub trait Driver: Copy {
 
 /// A [`Driver`] that can subscribe.
 pub trait Subscribe: Driver {
-    /// Where the messages of one channel arrive.
+    /// Where the messages of one subscription arrive.
     type Subscription;
 
     /// See [`Client::subscribe`](super::Client::subscribe).
     fn subscribe(
         self,
-        channel: impl ToArg,
+        topic: Topic,
+        names: impl ToArgs,
     ) -> impl Future<Output = Result<Self::Subscription, Error>>;
 }
 

@@ -7,7 +7,9 @@ mod held;
 mod pipeline;
 mod raw;
 mod stream;
+mod subscribe;
 mod transaction;
+mod watch;
 
 pub use batch::{Batch, Entries, Entry};
 pub use call::Call;
@@ -19,8 +21,8 @@ pub use stream::{StreamError, Upload};
 pub use transaction::Transaction;
 
 use crate::{
-    Error, Shape,
-    args::{ArgWriter, ToArg, ToArgs},
+    Shape,
+    args::{ArgWriter, ToArgs},
     reply::{FromReply, Reply},
     session::LinkStatus,
 };
@@ -60,19 +62,6 @@ impl<D: Driver> Client<D> {
             Raw::new(command, verdict.err()),
             verdict.unwrap_or(Shape::Plain),
         )
-    }
-
-    /// Subscribes to `channel`, and returns once the server has confirmed it.
-    ///
-    /// The subscription is restored after each reconnect, and ends when it is dropped.
-    pub fn subscribe(
-        self,
-        channel: impl ToArg,
-    ) -> impl Future<Output = Result<D::Subscription, Error>>
-    where
-        D: Subscribe,
-    {
-        self.0.subscribe(channel)
     }
 
     /// How the connection is doing, and why it last closed.

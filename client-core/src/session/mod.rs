@@ -31,7 +31,7 @@ use core::{mem, ops::DerefMut};
 
 pub use lease::Watch;
 pub use link::{Link, LinkState, LinkStatus};
-pub use pubsub::{Membership, Notice, PubSub, Subscribers, Subscriptions};
+pub use pubsub::{Membership, Notice, PubSub, Subscribers, Subscriptions, Topic};
 pub use ring::{CallId, MAX_SLOTS, Slot};
 pub use terms::{Lease, Request, Terms};
 
@@ -317,7 +317,7 @@ impl<F: FrontEnd> Session<F> {
 
     /// Checks that a subscription can be had, and gives the membership to store with it. Store it,
     /// then call [`Session::handle_subscriber`].
-    pub fn prepare_subscription(&mut self) -> Result<Membership, Error> {
+    pub fn prepare_subscription(&mut self, topic: Topic) -> Result<Membership, Error> {
         if self.cx.stopped {
             return Err(Error::NotSent(Cause::Stopped));
         }
@@ -326,7 +326,7 @@ impl<F: FrontEnd> Session<F> {
             (_, Some(link)) if link.tenancy == Tenancy::Shared => {}
             _ => return Err(Error::NotSent(Cause::NoSpareLink)),
         }
-        Ok(Membership::new(self.cx.arm_timeout()))
+        Ok(Membership::new(topic, self.cx.arm_timeout()))
     }
 
     /// The subscriber with this id was added, or has [left](Membership::leave).

@@ -1,7 +1,10 @@
 //! A bounded queue of messages that remembers where some went missing.
 //!
-//! Each record is the message's length, what was lost before it, then its bytes. Records are never
-//! wrapped around, so that a message can be decoded from one slice.
+//! Each record is the body's length, what was lost before it, its origin, then the body. Records
+//! are never wrapped around, so that a message can be decoded from one slice.
+//!
+//! The origin tells the channel. It is the index of one of the subscription's names or, where those
+//! are patterns, the length of the channel with which the body starts.
 
 use core::mem;
 
@@ -9,7 +12,7 @@ use resplet_core::reply::Chunk;
 
 use super::Event;
 
-const HEADER_LEN: usize = 8;
+const HEADER_LEN: usize = 12;
 
 /// What went missing at one point in the queue: a count of dropped messages, and a bit for a gap.
 #[derive(Clone, Copy)]
@@ -42,6 +45,7 @@ pub(super) struct Backlog {
     tail: usize,
     /// The length so far of the message that is arriving, behind `tail`.
     arriving: Option<usize>,
+    origin: usize,
     /// Since the newest record.
     losses: Losses,
 }
@@ -51,6 +55,7 @@ impl Backlog {
         head: 0,
         tail: 0,
         arriving: None,
+        origin: 0,
         losses: Losses::NONE,
     };
 
@@ -58,9 +63,15 @@ impl Backlog {
         self.losses.0 |= Losses::GAP;
     }
 
-    /// Says whether the chunks that follow are for this queue.
-    pub(super) fn expect(&mut self, ours: bool) {
-        self.arriving = ours.then_some(0);
+    /// The chunks that follow are for this queue if they have an origin.
+    pub(super) fn expect(&mut self, origin: Option<usize>) {
+        self.arriving = origin.map(|_| 0);
+        self.origin = origin.unwrap_or_default();
+    }
+
+    /// What has arrived so far is the message's channel.
+    pub(super) fn mark_origin(&mut self) {
+        self.origin = self.arriving.unwrap_or_default();
     }
 
     /// Adds a chunk to the arriving message, and says whether there is a new event.
@@ -83,7 +94,8 @@ impl Backlog {
             fresh.copy_from_slice(chunk.bytes);
         }
         if chunk.last {
-            *header = pack(len as u32, mem::replace(&mut self.losses, Losses::NONE));
+            let losses = mem::replace(&mut self.losses, Losses::NONE);
+            *header = pack([len as u32, losses.0, self.origin as u32]);
             self.tail += HEADER_LEN + len;
         } else {
             self.arriving = Some(len);
@@ -91,26 +103,29 @@ impl Backlog {
         chunk.last
     }
 
-    pub(super) fn pop<'r>(&mut self, room: &'r mut [u8]) -> Option<Event<&'r [u8]>> {
+    pub(super) fn pop<'r>(&mut self, room: &'r mut [u8]) -> Option<Event<(usize, &'r [u8])>> {
         let records = room.get_mut(self.head..self.tail)?;
         let Some((header, rest)) = records.split_first_chunk_mut() else {
             return self.losses.take();
         };
-        let (len, mut losses) = unpack(*header);
+        let [len, losses, origin] = unpack(header);
+        let mut losses = Losses(losses);
         if let Some(event) = losses.take() {
-            *header = pack(len, losses);
+            *header = pack([len, losses.0, origin]);
             return Some(event);
         }
         self.head += HEADER_LEN + len as usize;
-        rest.get(..len as usize).map(Event::Message)
+        Some(Event::Message((origin as usize, rest.get(..len as usize)?)))
     }
 }
 
-fn pack(len: u32, losses: Losses) -> [u8; HEADER_LEN] {
-    (u64::from(losses.0) << 32 | u64::from(len)).to_le_bytes()
+fn pack(words: [u32; 3]) -> [u8; HEADER_LEN] {
+    let mut header = [0; HEADER_LEN];
+    header.copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
+    header
 }
 
-fn unpack(header: [u8; HEADER_LEN]) -> (u32, Losses) {
-    let header = u64::from_le_bytes(header);
-    (header as u32, Losses((header >> 32) as u32))
+fn unpack(header: &[u8; HEADER_LEN]) -> [u32; 3] {
+    let mut words = header.as_chunks().0.iter().copied();
+    [(); 3].map(|()| words.next().map_or(0, u32::from_le_bytes))
 }

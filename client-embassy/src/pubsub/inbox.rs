@@ -1,124 +1,142 @@
-//! The memory of subscriptions, which the core fills while their owners are busy elsewhere.
+//! The memory of one subscription, which the core fills while its owner is busy elsewhere.
 
-use core::task::{Poll, Waker};
-
-use resplet_core::{
-    Error,
-    args::{self, ToArg},
-    reply::{Chunk, DecodeError},
-    session::{Membership, Notice, PubSub, Subscribers, Subscriptions},
+use core::{
+    mem,
+    task::{Poll, Waker},
 };
 
-use super::{Event, backlog::Backlog};
+use resplet_core::{
+    Error, InvalidArgument,
+    args::{self, ToArgs},
+    reply::Chunk,
+    session::{Membership, Notice, Topic},
+};
 
-/// Room for `COUNT` subscriptions at once; see [`Runner::with_inboxes`](crate::Runner::with_inboxes).
-///
-/// Each has `BYTES` for its channel's name and its unread messages, which take 8 bytes more than
-/// their length. A message that does not fit is dropped and [reported](Event::Dropped).
-pub struct Inboxes<const COUNT: usize, const BYTES: usize>(PubSub<Bank<COUNT, BYTES>>);
+use super::{Event, backlog::Backlog, bank::Message};
 
-struct Bank<const COUNT: usize, const BYTES: usize>([Inbox<[u8; BYTES]>; COUNT]);
+/// One of a subscription's names.
+#[derive(Clone, Copy)]
+pub(super) struct Name {
+    /// Present until the core is done with it.
+    pub(super) membership: Option<Membership>,
+    /// Where it is in the inbox's bytes.
+    start: usize,
+    end: usize,
+    pub(super) indexed: bool,
+    /// Whether the message that is arriving is for it.
+    pub(super) receiving: bool,
+}
 
-pub(crate) struct Inbox<B: ?Sized = [u8]> {
-    /// Present until the core is done with this inbox.
-    membership: Option<Membership>,
+pub(super) struct Inbox<const BYTES: usize, const NAMES: usize> {
     /// Whether a `Subscription` points here.
-    owned: bool,
-    confirmed: bool,
-    failure: Option<Error>,
+    pub(super) owned: bool,
     pub(super) waker: Option<Waker>,
-    name_len: usize,
+    topic: Topic,
+    pub(super) names: [Name; NAMES],
+    pub(super) name_count: usize,
+    /// How many names the core is not done with, and how many it has never confirmed.
+    present: usize,
+    unconfirmed: usize,
+    /// Some names have been restored, and the others are about to be.
+    gap_due: bool,
+    failure: Option<Error>,
+    names_len: usize,
     backlog: Backlog,
-    /// The channel's name, then the backlog.
-    bytes: B,
+    /// The names, then the backlog.
+    bytes: [u8; BYTES],
 }
 
-/// [`Inboxes`] without their capacities.
-pub(crate) trait InboxSet: Subscriptions + Send {
-    fn inbox(&mut self, id: usize) -> Option<&mut Inbox>;
-    /// Takes an inbox that has no owner. Its last subscription may still be leaving.
-    fn claim(&mut self) -> Option<usize>;
-}
+impl<const BYTES: usize, const NAMES: usize> Inbox<BYTES, NAMES> {
+    pub(super) const EMPTY: Self = Self {
+        owned: false,
+        waker: None,
+        topic: Topic::Channel,
+        names: [Name {
+            membership: None,
+            start: 0,
+            end: 0,
+            indexed: false,
+            receiving: false,
+        }; NAMES],
+        name_count: 0,
+        present: 0,
+        unconfirmed: 0,
+        gap_due: false,
+        failure: None,
+        names_len: 0,
+        backlog: Backlog::EMPTY,
+        bytes: [0; BYTES],
+    };
 
-impl<const COUNT: usize, const BYTES: usize> Inboxes<COUNT, BYTES> {
-    /// Inboxes that no client uses yet.
-    pub const fn new() -> Self {
-        let inboxes = [const {
-            Inbox {
-                membership: None,
-                owned: false,
-                confirmed: false,
-                failure: None,
-                waker: None,
-                name_len: 0,
-                backlog: Backlog::EMPTY,
-                bytes: [0; BYTES],
-            }
-        }; COUNT];
-        Self(PubSub::new(Bank(inboxes)))
-    }
-
-    pub(crate) fn as_set(&mut self) -> &mut dyn InboxSet {
-        &mut self.0
-    }
-}
-
-impl<const COUNT: usize, const BYTES: usize> Default for Inboxes<COUNT, BYTES> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Inbox {
+    /// Forgets the last subscription, and stores the names of the next. None has joined yet.
     pub(super) fn open(
         &mut self,
-        channel: &dyn ToArg,
+        topic: Topic,
+        names: &dyn ToArgs,
         longest_name: usize,
-        membership: Membership,
-    ) -> Result<(), Error> {
-        let room = self.bytes.len().min(longest_name);
-        self.name_len = args::render(channel, self.bytes.get_mut(..room).unwrap_or_default())?;
-        self.membership = Some(membership);
-        self.confirmed = false;
-        self.failure = None;
+    ) -> Result<(), InvalidArgument> {
+        (self.name_count, self.names_len, self.unconfirmed) = (0, 0, 0);
+        (self.topic, self.gap_due, self.failure) = (topic, false, None);
         self.backlog = Backlog::EMPTY;
+        let count = match args::count(names) {
+            Err(InvalidArgument::Empty) => Err(InvalidArgument::NoNames),
+            Ok(count) if count > NAMES => Err(InvalidArgument::TooManyNames),
+            count => count,
+        }?;
+        for (index, name) in self.names.iter_mut().enumerate().take(count) {
+            name.start = self.names_len;
+            let room = name.start..BYTES.min(name.start + longest_name);
+            let room = self.bytes.get_mut(room).unwrap_or_default();
+            self.names_len += args::render(names, index, room)?;
+            name.end = self.names_len;
+        }
+        self.name_count = count;
         Ok(())
     }
 
-    pub(super) fn disown(&mut self) {
-        self.owned = false;
-        self.waker = None;
-    }
-
-    pub(super) fn membership(&mut self) -> Option<&mut Membership> {
-        self.membership.as_mut()
-    }
-
-    pub(super) fn poll_left(&mut self) -> Poll<Result<(), Error>> {
-        match self.membership {
-            Some(_) => Poll::Pending,
-            None => Poll::Ready(Ok(())),
+    pub(super) fn join(&mut self, index: usize, membership: Membership) {
+        if let Some(name) = self.names.get_mut(index) {
+            (name.membership, name.indexed, name.receiving) = (Some(membership), true, false);
+            self.present += 1;
+            self.unconfirmed += 1;
         }
     }
 
-    pub(super) fn poll_confirmed(&mut self) -> Poll<Result<(), Error>> {
-        if self.confirmed {
-            return Poll::Ready(Ok(()));
+    pub(super) fn name(&self, index: usize) -> &[u8] {
+        spelling(&self.names, index, &self.bytes)
+    }
+
+    pub(super) fn member(&mut self, index: usize) -> Option<(&[u8], &mut Membership)> {
+        let name = self.names.get_mut(index)?;
+        Some((
+            self.bytes.get(name.start..name.end)?,
+            name.membership.as_mut()?,
+        ))
+    }
+
+    pub(super) fn has_left(&self) -> bool {
+        self.present == 0
+    }
+
+    pub(super) fn poll_confirmed(&self) -> Poll<Result<(), Error>> {
+        match self.unconfirmed {
+            0 => Poll::Ready(Ok(())),
+            _ => self.poll_failure(),
         }
-        self.poll_failure()
     }
 
     /// What arrived before a failure is still handed out.
-    pub(super) fn poll_event<T>(
-        &mut self,
-        decode: fn(&[u8]) -> Result<T, DecodeError>,
-    ) -> Poll<Result<Event<T>, Error>> {
-        let room = self.bytes.get_mut(self.name_len..).unwrap_or_default();
-        Poll::Ready(Ok(match self.backlog.pop(room) {
-            Some(Event::Message(bytes)) => Event::Message(decode(bytes)?),
-            Some(Event::Dropped(count)) => Event::Dropped(count),
-            Some(Event::Gap) => Event::Gap,
-            None => return self.poll_failure(),
+    pub(super) fn poll_event(&mut self) -> Poll<Result<Event<Message<'_>>, Error>> {
+        let ended = self.poll_failure();
+        let (names, room) = self.bytes.split_at_mut(self.names_len.min(BYTES));
+        let Some(event) = self.backlog.pop(room) else {
+            return ended;
+        };
+        Poll::Ready(event.try_map(|(origin, body)| {
+            Ok(match self.topic {
+                Topic::Pattern => body.split_at(origin.min(body.len())),
+                _ => (spelling(&self.names, origin, names), body),
+            })
         }))
     }
 
@@ -128,26 +146,47 @@ impl Inbox {
             .map_or(Poll::Pending, |error| Poll::Ready(Err(error)))
     }
 
-    fn name(&self) -> &[u8] {
-        self.bytes.get(..self.name_len).unwrap_or_default()
-    }
-
-    fn listens_to(&self, channel: &[u8]) -> bool {
-        self.membership.is_some_and(|m| m.is_listening()) && self.name() == channel
-    }
-
-    fn notify(&mut self, notice: Notice) {
+    pub(super) fn notify(&mut self, index: usize, notice: Notice) {
         match notice {
-            Notice::Subscribed => self.confirmed = true,
-            Notice::Gap => self.backlog.note_gap(),
-            Notice::Failed(error) => self.failure = Some(error),
-            Notice::Left => self.membership = None,
+            Notice::Subscribed => self.unconfirmed = self.unconfirmed.saturating_sub(1),
+            Notice::Gap => self.gap_due = true,
+            Notice::Failed(error) => drop(self.failure.get_or_insert(error)),
+            Notice::Left => {
+                let name = self.names.get_mut(index);
+                self.present -= name.and_then(|name| name.membership.take()).iter().count();
+            }
+        }
+        // From the back, where the confirmations come last, so that this stops at once.
+        let names = self.names.iter().take(self.name_count).rev();
+        let mut members = names.filter_map(|name| name.membership);
+        if self.gap_due && members.all(|member| member.is_confirmed()) {
+            self.report_gap();
         }
         self.wake();
     }
 
-    fn take(&mut self, chunk: Chunk<'_>) {
-        let room = self.bytes.get_mut(self.name_len..).unwrap_or_default();
+    fn report_gap(&mut self) {
+        if mem::take(&mut self.gap_due) && self.failure.is_none() {
+            self.backlog.note_gap();
+        }
+    }
+
+    /// A message for this name begins. After a failure none is taken, so that the failure is seen.
+    pub(super) fn begin(&mut self, index: usize) {
+        self.report_gap();
+        self.backlog.expect(self.failure.is_none().then_some(index));
+    }
+
+    pub(super) fn take_channel(&mut self, chunk: Chunk<'_>) {
+        self.take(Chunk {
+            last: false,
+            ..chunk
+        });
+        self.backlog.mark_origin();
+    }
+
+    pub(super) fn take(&mut self, chunk: Chunk<'_>) {
+        let room = self.bytes.get_mut(self.names_len..).unwrap_or_default();
         if self.backlog.push(room, chunk) {
             self.wake();
         }
@@ -160,66 +199,8 @@ impl Inbox {
     }
 }
 
-impl<const COUNT: usize, const BYTES: usize> Bank<COUNT, BYTES> {
-    fn iter(&self) -> impl Iterator<Item = &Inbox> {
-        self.0.iter().map(|inbox| inbox as _)
-    }
-
-    fn iter_mut(&mut self) -> impl Iterator<Item = &mut Inbox> {
-        self.0.iter_mut().map(|inbox| inbox as _)
-    }
-
-    fn inbox(&mut self, id: usize) -> Option<&mut Inbox> {
-        Some(self.0.get_mut(id)?)
-    }
-}
-
-impl<const COUNT: usize, const BYTES: usize> Subscribers for Bank<COUNT, BYTES> {
-    fn id_limit(&self) -> usize {
-        COUNT
-    }
-
-    fn get(&mut self, id: usize) -> Option<(&[u8], &mut Membership)> {
-        let inbox = self.inbox(id)?;
-        Some((
-            inbox.bytes.get(..inbox.name_len)?,
-            inbox.membership.as_mut()?,
-        ))
-    }
-
-    fn shares_channel(&self, id: usize) -> bool {
-        let name = self.iter().nth(id).map(Inbox::name);
-        name.is_some_and(|name| self.iter().any(|inbox| inbox.listens_to(name)))
-    }
-
-    fn notify(&mut self, id: usize, notice: Notice) {
-        if let Some(inbox) = self.inbox(id) {
-            inbox.notify(notice);
-        }
-    }
-
-    fn begin_message(&mut self, channel: &[u8]) {
-        for inbox in self.iter_mut() {
-            inbox.backlog.expect(inbox.listens_to(channel));
-        }
-    }
-
-    fn continue_message(&mut self, chunk: Chunk<'_>) {
-        self.iter_mut().for_each(|inbox| inbox.take(chunk));
-    }
-}
-
-impl<const COUNT: usize, const BYTES: usize> InboxSet for PubSub<Bank<COUNT, BYTES>> {
-    fn inbox(&mut self, id: usize) -> Option<&mut Inbox> {
-        self.subscribers.inbox(id)
-    }
-
-    fn claim(&mut self) -> Option<usize> {
-        let inboxes = self.subscribers.iter_mut().enumerate();
-        let (id, inbox) = inboxes
-            .filter(|(_, inbox)| !inbox.owned)
-            .min_by_key(|(_, inbox)| inbox.membership.is_some())?;
-        inbox.owned = true;
-        Some(id)
-    }
+fn spelling<'b>(names: &[Name], index: usize, bytes: &'b [u8]) -> &'b [u8] {
+    let name = names.get(index);
+    name.and_then(|name| bytes.get(name.start..name.end))
+        .unwrap_or_default()
 }

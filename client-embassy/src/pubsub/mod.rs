@@ -1,24 +1,30 @@
 //! Subscriptions, as the application sees them.
 
 mod backlog;
+mod bank;
 mod inbox;
+mod index;
 
-use core::{future::poll_fn, task::Poll};
-
-use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
-pub(crate) use inbox::InboxSet;
-pub use inbox::Inboxes;
-use resplet_core::{
-    Cause, Error,
-    args::ToArg,
-    command::Subscribe,
-    reply::{DecodeError, FromReply, Item},
+use core::{
+    future::poll_fn,
+    task::{Poll, ready},
 };
 
-use self::inbox::Inbox;
+pub(crate) use bank::InboxSet;
+pub use bank::Inboxes;
+use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
+use resplet_core::{
+    Cause, Error,
+    args::ToArgs,
+    command::Subscribe,
+    reply::{DecodeError, FromReply, Item},
+    session::Topic,
+};
+
+use self::bank::Message;
 use crate::{
     Handle,
-    shared::{self, Shared, State},
+    shared::{Shared, State},
 };
 
 /// The most that RESP puts around a channel's name, which must fit the receive buffer whole.
@@ -33,36 +39,69 @@ pub enum Event<T> {
     Message(T),
     /// At this point, this many messages were dropped because they did not fit the inbox.
     Dropped(u32),
-    /// The subscription has been restored on a new connection, and may have missed messages.
+    /// The subscription was lost and has been restored, and may have missed messages.
     /// State that they announce can be read again now without a race.
     Gap,
 }
 
-/// One channel's messages. Dropping it unsubscribes.
+impl<T> Event<T> {
+    fn try_map<U>(self, change: impl FnOnce(T) -> Result<U, Error>) -> Result<Event<U>, Error> {
+        Ok(match self {
+            Self::Message(message) => Event::Message(change(message)?),
+            Self::Dropped(count) => Event::Dropped(count),
+            Self::Gap => Event::Gap,
+        })
+    }
+}
+
+/// The messages of some channels, patterns or shard channels. Dropping it unsubscribes.
 ///
 /// Messages wait in an [inbox](Inboxes), so a slow subscriber delays nobody else.
+///
+/// ```
+/// # use heapless::String;
+/// # use resplet_embassy::{Client, Error, Event};
+/// # async fn example(redis: Client<'_>) -> Result<(), Error> {
+/// let mut sensors = redis.psubscribe(["temp:*", "humidity:*"]).await?;
+/// loop {
+///     match sensors.next_with_channel::<String<32>, i32>().await? {
+///         Event::Message((channel, reading)) => { /* act on it */ }
+///         Event::Gap | Event::Dropped(_) => { /* some were missed */ }
+///     }
+/// }
+/// # }
+/// ```
 #[must_use = "dropping a subscription ends it"]
 pub struct Subscription<'a, M: RawMutex = CriticalSectionRawMutex> {
     shared: &'a Shared<'a, M>,
-    id: usize,
+    inbox: usize,
 }
 
 impl<'a, M: RawMutex> Subscribe for Handle<'a, M> {
     type Subscription = Subscription<'a, M>;
 
-    async fn subscribe(self, channel: impl ToArg) -> Result<Self::Subscription, Error> {
+    async fn subscribe(
+        self,
+        topic: Topic,
+        names: impl ToArgs,
+    ) -> Result<Self::Subscription, Error> {
         let shared = self.0;
-        let id = shared.with(claim).ok_or(NO_FREE_INBOX)?;
-        let subscription = Subscription { shared, id };
-        subscription.wait(Inbox::poll_left).await?;
-        shared.with(|state| subscription.open(state, &channel))?;
-        subscription.wait(Inbox::poll_confirmed).await?;
+        let inbox = shared.with(|state| state.inboxes()?.claim().ok_or(NO_FREE_INBOX))?;
+        let subscription = Subscription { shared, inbox };
+        subscription.wait(|set| set.poll_left(inbox)).await?;
+        shared.with(|state| subscription.open(state, topic, &names))?;
+        subscription.wait(|set| set.poll_confirmed(inbox)).await?;
         Ok(subscription)
     }
 }
 
-fn claim(state: &mut State<'_>) -> Option<usize> {
-    state.session.front_end().inboxes.as_deref_mut()?.claim()
+impl State<'_> {
+    fn inboxes(&mut self) -> Result<&mut dyn InboxSet, Error> {
+        match &mut self.session.front_end().inboxes {
+            Some(inboxes) => Ok(*inboxes),
+            None => Err(NO_FREE_INBOX),
+        }
+    }
 }
 
 impl<M: RawMutex> Subscription<'_, M> {
@@ -71,51 +110,64 @@ impl<M: RawMutex> Subscription<'_, M> {
     /// A message that does not decode as a `T` gives [`Error::Decode`], and the next one follows.
     /// Any other error means that the subscription has ended.
     pub async fn next<T: FromReply>(&mut self) -> Result<Event<T>, Error> {
-        self.wait(|inbox| inbox.poll_event(decode)).await
+        self.next_as(|(_, payload)| decode(payload)).await
+    }
+
+    /// Like [`Subscription::next`], with the channel on which each message was published.
+    pub async fn next_with_channel<C: FromReply, T: FromReply>(
+        &mut self,
+    ) -> Result<Event<(C, T)>, Error> {
+        self.next_as(|(channel, payload)| Ok((decode(channel)?, decode(payload)?)))
+            .await
     }
 
     /// Ends the subscription, and waits until the server has confirmed that or the link has closed.
     pub async fn unsubscribe(self) {
+        let inbox = self.inbox;
         self.shared.with(|state| self.leave(state));
-        let _ = self.wait(Inbox::poll_left).await;
+        let _ = self.wait(|set| set.poll_left(inbox)).await;
     }
 
-    fn open(&self, state: &mut State<'_>, channel: &dyn ToArg) -> Result<(), Error> {
+    async fn next_as<T>(
+        &self,
+        decode: fn(Message<'_>) -> Result<T, Error>,
+    ) -> Result<Event<T>, Error> {
+        let inbox = self.inbox;
+        let event =
+            self.wait(|set| Poll::Ready(Ok(ready!(set.poll_event(inbox))?.try_map(decode))));
+        // One name has failed, and the others go with it.
+        event
+            .await
+            .inspect_err(|_| self.shared.with(|state| self.leave(state)))?
+    }
+
+    fn open(&self, state: &mut State<'_>, topic: Topic, names: &dyn ToArgs) -> Result<(), Error> {
         state.session.handle_time((self.shared.now)());
-        let membership = state.session.prepare_subscription()?;
+        let membership = state.session.prepare_subscription(topic)?;
         let longest_name = state.input_capacity - NAME_FRAMING;
-        let inbox = self.inbox(state).ok_or(NO_FREE_INBOX)?;
-        inbox.open(channel, longest_name, membership)?;
-        state.session.handle_subscriber(self.id);
+        let inboxes = state.inboxes()?;
+        for id in inboxes.open(self.inbox, names, longest_name, membership)? {
+            state.session.handle_subscriber(id);
+        }
         Ok(())
     }
 
     fn wait<T>(
         &self,
-        mut poll: impl FnMut(&mut Inbox) -> Poll<Result<T, Error>>,
+        mut poll: impl FnMut(&mut dyn InboxSet) -> Poll<Result<T, Error>>,
     ) -> impl Future<Output = Result<T, Error>> {
         poll_fn(move |cx| {
             self.shared.with(|state| {
-                let inbox = self.inbox(state).ok_or(NO_FREE_INBOX)?;
-                shared::register(&mut inbox.waker, cx.waker());
-                poll(inbox)
+                let inboxes = state.inboxes()?;
+                inboxes.register(self.inbox, cx.waker());
+                poll(inboxes)
             })
         })
     }
 
-    fn inbox<'s>(&self, state: &'s mut State<'_>) -> Option<&'s mut Inbox> {
-        state
-            .session
-            .front_end()
-            .inboxes
-            .as_deref_mut()?
-            .inbox(self.id)
-    }
-
     fn leave(&self, state: &mut State<'_>) {
-        if let Some(membership) = self.inbox(state).and_then(Inbox::membership) {
-            membership.leave();
-            state.session.handle_subscriber(self.id);
+        for id in state.inboxes().map_or(0..0, |set| set.leave(self.inbox)) {
+            state.session.handle_subscriber(id);
         }
     }
 }
@@ -124,13 +176,13 @@ impl<M: RawMutex> Drop for Subscription<'_, M> {
     fn drop(&mut self) {
         self.shared.with(|state| {
             self.leave(state);
-            if let Some(inbox) = self.inbox(state) {
-                inbox.disown();
+            if let Ok(inboxes) = state.inboxes() {
+                inboxes.disown(self.inbox);
             }
         });
     }
 }
 
-fn decode<T: FromReply>(message: &[u8]) -> Result<T, DecodeError> {
-    T::feed(&mut T::State::default(), Item::whole(message))?.ok_or(DecodeError::OtherKind)
+fn decode<T: FromReply>(bytes: &[u8]) -> Result<T, Error> {
+    Ok(T::feed(&mut T::State::default(), Item::whole(bytes))?.ok_or(DecodeError::OtherKind)?)
 }

@@ -10,4 +10,5 @@ mod replies;
 mod runner;
 mod stress;
 mod subscriptions;
+mod topics;
 mod transport;

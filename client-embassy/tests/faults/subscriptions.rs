@@ -11,12 +11,12 @@ async fn subscribe(redis: Redis, peer: &mut Peer, channel: &'static str) -> Subs
     subscribing.result().await.unwrap()
 }
 
-async fn confirm(peer: &mut Peer, command: &str, channel: &str) {
+pub async fn confirm(peer: &mut Peer, command: &str, channel: &str) {
     let notice = format!(">3 +{} +{channel} :1", command.to_lowercase());
     peer.answer(&format!("{command} {channel}"), &notice).await;
 }
 
-fn message(channel: &str, text: &str) -> String {
+pub fn message(channel: &str, text: &str) -> String {
     format!(">3 $7 message {} {}", bulk(channel), bulk(text))
 }
 

@@ -11,7 +11,12 @@ use crate::{
     args::{ArgWriter, Outbox, Progress, ToArgs},
     config::{Login, Protocol},
     reply::Item,
-    session::{FrontEnd, MAIN_LINK, SUBSCRIBER_LINK, context::Context, pubsub::Heard, ring::Index},
+    session::{
+        FrontEnd, MAIN_LINK, SUBSCRIBER_LINK,
+        context::Context,
+        pubsub::{Arrival, Heard},
+        ring::Index,
+    },
 };
 
 // One bit each, in the order in which they are sent.
@@ -211,6 +216,9 @@ impl Link {
         last: bool,
     ) {
         let errand = lowest(self.wire.errands.unanswered);
+        if errand == SUBSCRIPTIONS {
+            return self.tell_subscriptions(cx, item, true, last);
+        }
         match item {
             Item::Error(error) if first && !self.wire.errands.falling_back => {
                 self.handle_errand_error(cx, errand, error.bytes);
@@ -229,11 +237,6 @@ impl Link {
         match (errand, error) {
             // A probe that is refused is still answered, and a name is only a courtesy.
             (PING | SET_NAME, _) => {}
-            (SUBSCRIPTIONS, _) => {
-                if let Some(subscriptions) = cx.front_end.subscriptions() {
-                    subscriptions.handle_refusal(error);
-                }
-            }
             (HELLO, _) if means_no_resp3(error) => self.wire.errands.falling_back = true,
             _ => {
                 cx.refusal = ServerError::new(error);
@@ -242,34 +245,33 @@ impl Link {
         }
     }
 
-    pub(super) fn handle_notice<F: FrontEnd>(
+    pub(super) fn tell_subscriptions<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
         item: Item<'_>,
+        is_reply: bool,
         last: bool,
     ) {
-        let heard = cx.subscriptions_on(self.id()).map(|s| s.hear(item, last));
-        let errand = match heard {
-            Some(Heard::Confirmation) => SUBSCRIPTIONS,
-            Some(Heard::Pong) => PING,
-            Some(Heard::Nothing) | None => return,
+        let (errands, now) = (&self.wire.errands, cx.now);
+        let due = errands.is_next().then(|| lowest(errands.unanswered));
+        let arrival = Arrival {
+            is_reply,
+            is_due: due == Some(SUBSCRIPTIONS),
+            last,
+            is_shared: self.id() == MAIN_LINK,
         };
-        if self.wire.errands.is_next() && lowest(self.wire.errands.unanswered) == errand {
-            self.handle_errand_answered(cx, errand);
+        let subscriptions = cx.subscriptions_on(self.id());
+        match subscriptions.map(|s| s.hear(item, arrival, now)) {
+            Some(Heard::Answered) => self.handle_errand_answered(cx, SUBSCRIPTIONS),
+            Some(Heard::Pong) if due == Some(PING) => self.handle_errand_answered(cx, PING),
+            Some(Heard::Unfit(cause)) => self.close(cx, cause),
+            _ => {}
         }
     }
 
     fn handle_errand_answered<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8) {
         if self.phase == Phase::Ready {
             self.failures = 0;
-        }
-        if errand == SUBSCRIPTIONS
-            && let Some(subscriptions) = cx.front_end.subscriptions()
-        {
-            subscriptions.handle_answered();
-            if subscriptions.is_owed() {
-                return;
-            }
         }
         self.wire.errands.unanswered &= !errand;
         self.finish_batch(cx);

@@ -116,7 +116,7 @@ impl Link {
                 }
             }
             Frame::Errand => self.handle_errand_reply(cx, item, first, last),
-            Frame::Notice => self.handle_notice(cx, item, last),
+            Frame::Notice => self.tell_subscriptions(cx, item, false, last),
             // The abandoned call's own replies, after all that was owed to others.
             Frame::Between if self.phase == Phase::Draining => self.close(cx, Cause::Abandoned),
             // A reply that nobody is owed: the order of all later ones would be in doubt.

@@ -1,0 +1,310 @@
+//! Sends the commands that the subscribers need, a batch at a time, and matches their replies.
+//!
+//! Each command has one name, so it gets exactly one reply: a confirmation or an error. Commands go
+//! out in the order of the subscribers' ids, and so do their replies.
+//!
+//! `SUNSUBSCRIBE` is the exception. When a slot moves, the server sends that command's confirmation
+//! unasked, and may then refuse the command itself. So those come last in a batch, followed by a
+//! `PING` as a fence: whatever comes before its echo is theirs.
+
+use core::{mem, ops::Range};
+
+use super::{
+    Arrival, Heard, Membership, Notice, Subscribers, Subscriptions, Topic,
+    frame::{Expected, Part},
+    membership::Stage,
+};
+use crate::{Cause, Error, Instant, ServerError, args::ToArgs, reply::Item};
+
+const FENCE: &[u8] = b"resplet:fence";
+
+/// The subscription state machine over a front end's [`Subscribers`].
+pub struct PubSub<S> {
+    /// The front end's storage.
+    pub subscribers: S,
+    count: usize,
+    /// The ids that the next batch looks at, so that its cost does not grow with all the others.
+    changed: Range<usize>,
+    batch: Range<usize>,
+    encoding: Encoding,
+    expected: Expected,
+    /// No subscriber below this id is owed a reply.
+    answered: usize,
+    /// Replies still to come, apart from those that the fence stands for.
+    owed: usize,
+    fenced: bool,
+    /// An ordinary reply has begun.
+    mid_reply: bool,
+    /// The server refused to end a subscription, so it may still have it.
+    has_strays: bool,
+}
+
+/// Where the batch that is being encoded goes on.
+#[derive(Clone, Copy)]
+enum Encoding {
+    Done,
+    Counted(usize),
+    Fenced(usize),
+}
+
+impl<S> PubSub<S> {
+    /// The state machine for `subscribers`, of which there are none yet.
+    pub const fn new(subscribers: S) -> Self {
+        Self {
+            subscribers,
+            count: 0,
+            changed: 0..0,
+            batch: 0..0,
+            encoding: Encoding::Done,
+            expected: Expected::Header,
+            answered: 0,
+            owed: 0,
+            fenced: false,
+            mid_reply: false,
+            has_strays: false,
+        }
+    }
+}
+
+impl<S: Subscribers> PubSub<S> {
+    fn membership(&mut self, id: usize) -> Option<&mut Membership> {
+        Some(self.subscribers.get(id)?.1)
+    }
+
+    fn stage(&mut self, id: usize) -> Option<Stage> {
+        Some(self.membership(id)?.stage)
+    }
+
+    fn mark_changed(&mut self, id: usize) {
+        self.changed = match self.changed.is_empty() {
+            true => id..id + 1,
+            false => self.changed.start.min(id)..self.changed.end.max(id + 1),
+        };
+    }
+
+    /// Decides what this subscriber needs from the server in the counted or the `fenced` part of a
+    /// batch, and gives the command.
+    fn plan(&mut self, id: usize, fenced: bool) -> Option<(&'static str, &[u8])> {
+        let membership = *self.membership(id)?;
+        let next = match (membership.stage, membership.wanted) {
+            (Stage::Out, true) if !fenced => Stage::Joining,
+            (Stage::In, false) if fenced == (membership.topic() == Topic::Shard) => {
+                // The server knows a name once, however many subscribers share it.
+                match (self.subscribers.shares_channel(id), fenced) {
+                    (true, _) => Stage::Out,
+                    (false, true) => Stage::Fenced,
+                    (false, false) => Stage::Leaving,
+                }
+            }
+            (stage, _) => stage,
+        };
+        self.enter(id, next);
+        let (name, membership) = self.subscribers.get(id)?;
+        let command = membership.command()?;
+        (fenced == (next == Stage::Fenced)).then_some((command, name))
+    }
+
+    fn enter(&mut self, id: usize, stage: Stage) {
+        if let Some(membership) = self.membership(id) {
+            membership.stage = stage;
+            if stage == Stage::Out && !membership.wanted {
+                self.count = self.count.saturating_sub(1);
+                self.subscribers.notify(id, Notice::Left);
+            }
+        }
+    }
+
+    fn fail(&mut self, id: usize, error: impl FnOnce() -> Error) {
+        if let Some(membership) = self.membership(id)
+            && membership.wanted
+        {
+            membership.leave();
+            self.subscribers.notify(id, Notice::Failed(error()));
+            self.handle_change(id);
+        }
+    }
+
+    /// Gives a confirmation or a refusal to the subscriber that is owed the next reply.
+    fn answer(&mut self, refusal: Option<&[u8]>) -> Option<()> {
+        self.owed = self.owed.checked_sub(1)?;
+        let id = (self.answered..self.batch.end)
+            .find(|&id| matches!(self.stage(id), Some(Stage::Joining | Stage::Leaving)))?;
+        self.answered = id + 1;
+        let is_leaving = self.stage(id) == Some(Stage::Leaving);
+        if let Some(refusal) = refusal {
+            self.has_strays |= is_leaving;
+            self.fail(id, || Error::Server(ServerError::new(refusal)));
+        }
+        if is_leaving || refusal.is_some() {
+            self.enter(id, Stage::Out);
+            return Some(());
+        }
+        let membership = self.membership(id)?;
+        membership.stage = Stage::In;
+        let deadline = mem::replace(&mut membership.deadline, Instant::NEVER);
+        match (membership.wanted, deadline) {
+            (false, _) => self.mark_changed(id),
+            (true, Instant::NEVER) => self.subscribers.notify(id, Notice::Gap),
+            (true, _) => self.subscribers.notify(id, Notice::Subscribed),
+        }
+        Some(())
+    }
+
+    fn lift_fence(&mut self) {
+        self.fenced = false;
+        for id in self.batch.clone() {
+            if self.stage(id) == Some(Stage::Fenced) {
+                self.enter(id, Stage::Out);
+            }
+        }
+    }
+
+    /// Those that still want a shard channel which the server has ended ask for it again.
+    fn evict(&mut self, name: &[u8], now: Instant) {
+        while let Some(id) = self.subscribers.find_confirmed(Topic::Shard, name)
+            && let Some(membership) = self.membership(id)
+        {
+            membership.stage = Stage::Out;
+            match membership.survives_eviction(now) {
+                true => self.mark_changed(id),
+                false => self.fail(id, || Error::NotSent(Cause::Evicted)),
+            }
+        }
+    }
+
+    /// Takes the first item of an ordinary reply, and says whether it is one that may come now.
+    fn hear_reply(&mut self, item: Item<'_>) -> bool {
+        match item {
+            Item::Error(error) if self.owed > 0 => drop(self.answer(Some(error.bytes))),
+            _ if self.owed > 0 => drop(self.answer(None)),
+            // A user who may not `PING` gets this in place of the echo.
+            Item::Error(error) if error.bytes.ends_with(b"'ping' command") => self.lift_fence(),
+            Item::Error(_) => self.has_strays = true,
+            _ if item == Item::whole(FENCE) => self.lift_fence(),
+            _ => return false,
+        }
+        true
+    }
+
+    /// What the end of a reply that was due means.
+    fn conclude(&self, arrival: Arrival) -> Heard {
+        if self.is_owed() {
+            Heard::Nothing
+        } else if self.has_strays && self.count == 0 && !arrival.is_shared {
+            // The link would be lent out, and its borrower would take messages for replies.
+            Heard::Unfit(Cause::Unused)
+        } else {
+            Heard::Answered
+        }
+    }
+}
+
+impl<S: Subscribers> Subscriptions for PubSub<S> {
+    fn is_empty(&mut self) -> bool {
+        self.count == 0
+    }
+
+    fn has_changed(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    fn is_owed(&self) -> bool {
+        self.owed > 0 || self.fenced || self.mid_reply
+    }
+
+    fn handle_change(&mut self, id: usize) {
+        self.mark_changed(id);
+        if let Some(stage @ (Stage::New | Stage::Out)) = self.stage(id) {
+            self.count += usize::from(stage == Stage::New);
+            self.enter(id, Stage::Out);
+        }
+    }
+
+    fn encode(&mut self, encode: &mut dyn FnMut(&dyn ToArgs) -> bool) -> bool {
+        loop {
+            self.encoding = match self.encoding {
+                Encoding::Done => {
+                    self.batch = mem::take(&mut self.changed);
+                    self.answered = self.batch.start;
+                    Encoding::Counted(self.batch.start)
+                }
+                Encoding::Counted(id) if id < self.batch.end => {
+                    match self.plan(id, false).map(|command| encode(&command)) {
+                        Some(false) => return false,
+                        sent => self.owed += usize::from(sent.is_some()),
+                    }
+                    Encoding::Counted(id + 1)
+                }
+                Encoding::Counted(_) => Encoding::Fenced(self.batch.start),
+                Encoding::Fenced(id) if id < self.batch.end => {
+                    match self.plan(id, true).map(|command| encode(&command)) {
+                        Some(false) => return false,
+                        sent => self.fenced |= sent.is_some(),
+                    }
+                    Encoding::Fenced(id + 1)
+                }
+                Encoding::Fenced(_) if self.fenced && !encode(&("PING", FENCE)) => return false,
+                Encoding::Fenced(_) => {
+                    self.encoding = Encoding::Done;
+                    return true;
+                }
+            };
+        }
+    }
+
+    fn hear(&mut self, item: Item<'_>, arrival: Arrival, now: Instant) -> Heard {
+        if arrival.is_reply {
+            let first = !mem::replace(&mut self.mid_reply, !arrival.last);
+            return match first && !self.hear_reply(item) {
+                true => Heard::Unfit(Cause::Protocol),
+                false => self.conclude(arrival),
+            };
+        }
+        match self.expected.read(item, arrival.last) {
+            Part::Name(topic, name) => self.subscribers.begin_message(topic, name),
+            Part::MatchedChannel(chunk) => self.subscribers.continue_channel(chunk),
+            Part::Payload(chunk) => self.subscribers.continue_message(chunk),
+            Part::ShardEnded(name) => self.evict(name, now),
+            Part::Confirmation if arrival.is_due && self.owed > 0 => {
+                self.answer(None);
+                return self.conclude(arrival);
+            }
+            Part::Pong if arrival.is_due && self.owed == 0 => {
+                self.lift_fence();
+                return self.conclude(arrival);
+            }
+            Part::Pong => return Heard::Pong,
+            Part::Confirmation | Part::Nothing => {}
+        }
+        Heard::Nothing
+    }
+
+    fn handle_closed(&mut self) {
+        self.changed = 0..self.subscribers.id_limit();
+        self.encoding = Encoding::Done;
+        self.expected = Expected::Header;
+        self.owed = 0;
+        (self.fenced, self.mid_reply, self.has_strays) = (false, false, false);
+        for id in self.changed.clone() {
+            self.enter(id, Stage::Out);
+        }
+    }
+
+    fn handle_timeout(&mut self, now: Instant, cause: Cause, refusal: &ServerError) -> Instant {
+        let mut next = Instant::NEVER;
+        for id in 0..self.subscribers.id_limit() {
+            match self.membership(id) {
+                Some(m) if m.deadline <= now => self.fail(id, || Error::not_sent(cause, refusal)),
+                Some(m) => next = next.min(m.deadline),
+                None => {}
+            }
+        }
+        next
+    }
+
+    fn fail_all(&mut self, cause: Cause, refusal: &ServerError) {
+        for id in 0..self.subscribers.id_limit() {
+            self.fail(id, || Error::not_sent(cause, refusal));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The core's record of one subscriber.
+
+use crate::Instant;
+
+/// How often the server may end one subscription within a period before it is given up.
+const MAX_EVICTIONS: u8 = 3;
+
+/// A period lasts two to this power microseconds: about 17 seconds.
+const PERIOD_BITS: u32 = 24;
+
+/// What a subscriber's name stands for. The server keeps the three apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Topic {
+    /// A channel that `PUBLISH` reaches.
+    Channel,
+    /// All such channels that match a glob-style pattern.
+    Pattern,
+    /// A channel that `SPUBLISH` reaches.
+    Shard,
+}
+
+/// The core's record of one subscriber.
+#[derive(Clone, Copy, Debug)]
+pub struct Membership {
+    pub(super) stage: Stage,
+    pub(super) wanted: bool,
+    topic: Topic,
+    evictions: u8,
+    eviction_period: u32,
+    /// [`Instant::NEVER`] once the first confirmation has come.
+    pub(super) deadline: Instant,
+}
+
+/// What the server knows of a subscriber.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// The core has not been told of it either.
+    New,
+    Out,
+    Joining,
+    In,
+    Leaving,
+    /// Leaving a shard channel, which only the fence confirms.
+    Fenced,
+}
+
+impl Membership {
+    /// Every subscription that awaits its first confirmation is overdue by then, and no other.
+    pub(in crate::session) const LAST_DEADLINE: Instant = Instant::from_micros(u64::MAX - 1);
+
+    pub(in crate::session) fn new(topic: Topic, deadline: Instant) -> Self {
+        Self {
+            stage: Stage::New,
+            wanted: true,
+            topic,
+            evictions: 0,
+            eviction_period: 0,
+            deadline: deadline.min(Self::LAST_DEADLINE),
+        }
+    }
+
+    /// What the subscriber's name stands for.
+    pub fn topic(&self) -> Topic {
+        self.topic
+    }
+
+    /// Ends the subscription. Keep the subscriber until [`Notice::Left`](super::Notice::Left).
+    pub fn leave(&mut self) {
+        self.wanted = false;
+    }
+
+    /// Whether the subscriber takes its channel's messages, or is about to.
+    pub fn is_listening(&self) -> bool {
+        self.wanted && matches!(self.stage, Stage::Joining | Stage::In)
+    }
+
+    /// Whether it is listening, and the server has confirmed that on this connection.
+    pub fn is_confirmed(&self) -> bool {
+        self.wanted && self.stage == Stage::In
+    }
+
+    /// The command that its stage calls for.
+    pub(super) fn command(&self) -> Option<&'static str> {
+        Some(match (self.stage, self.topic) {
+            (Stage::Joining, Topic::Channel) => "SUBSCRIBE",
+            (Stage::Joining, Topic::Pattern) => "PSUBSCRIBE",
+            (Stage::Joining, Topic::Shard) => "SSUBSCRIBE",
+            (Stage::Leaving, Topic::Channel) => "UNSUBSCRIBE",
+            (Stage::Leaving, Topic::Pattern) => "PUNSUBSCRIBE",
+            (Stage::Fenced, _) => "SUNSUBSCRIBE",
+            _ => return None,
+        })
+    }
+
+    /// Notes that the server has ended the subscription, and says whether to ask for it again.
+    pub(super) fn survives_eviction(&mut self, now: Instant) -> bool {
+        let period = (now.as_micros() >> PERIOD_BITS) as u32;
+        if self.eviction_period != period {
+            (self.eviction_period, self.evictions) = (period, 0);
+        }
+        self.evictions = self.evictions.saturating_add(1);
+        self.evictions <= MAX_EVICTIONS
+    }
+}
