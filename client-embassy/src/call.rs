@@ -122,6 +122,10 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
         self.0
             .with(|state| state.session.set_watching(lease, watching))
     }
+
+    fn abandon_watch(self, lease: Lease) {
+        self.0.with(|state| state.session.abandon_watch(lease));
+    }
 }
 
 impl State<'_> {

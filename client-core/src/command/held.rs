@@ -57,8 +57,12 @@ impl<D: Driver> Held<D> {
         Client(self)
     }
 
-    pub(super) fn watch(&self, watching: bool) -> Watch {
+    pub(super) fn set_watching(&self, watching: bool) -> Watch {
         self.driver.set_watching(self.lease, watching)
+    }
+
+    pub(super) fn abandon_watch(&self) {
+        self.driver.abandon_watch(self.lease);
     }
 }
 
@@ -122,6 +126,10 @@ macro_rules! pass_on {
 
         fn set_watching(self, lease: Lease, watching: bool) -> Watch {
             self.$field.set_watching(lease, watching)
+        }
+
+        fn abandon_watch(self, lease: Lease) {
+            self.$field.abandon_watch(lease);
         }
     };
 }

@@ -1,18 +1,15 @@
-//! `MULTI` and `EXEC`, and `WATCH` around them.
+//! `MULTI` and `EXEC`.
 //!
 //! A transaction is one call: its commands go out in one unbroken run that ends with `EXEC`. If it
 //! is abandoned before that, its link is closed, and the server forgets what it had queued.
 
-use super::{Batch, Batched, Call, Client, Driver, Entries, Exchange, Held, pipeline::Plan};
+use super::{Batch, Batched, Client, Driver, Entries, Exchange, pipeline::Plan};
 use crate::{
-    Cause, Error, ServerError, Shape,
+    Cause, Error, ServerError,
     args::{self, ToArgs},
-    reply::{DecodeError, FromReply, Item, Reply},
-    session::{Flow, Watch},
+    reply::{DecodeError, FromReply, Item},
+    session::Flow,
 };
-
-/// How often [`Client::watch`] runs its body before it gives up.
-const WATCH_TRIES: u32 = 100;
 
 impl<D: Driver> Client<D> {
     /// Runs calls as one step, with no other client's commands between them, and gives one result
@@ -22,55 +19,6 @@ impl<D: Driver> Client<D> {
     /// refusal. Ruvio runs the rest, and the refusal is that command's result.
     pub fn transaction<B: Batch<D>>(self, calls: B) -> Batched<D, Transaction<B::Entries>> {
         Batched::new(self.0, Transaction::new(calls.into_entries()))
-    }
-
-    /// Watches `keys` and runs `body`, which reads them and ends in a [`Client::transaction`].
-    ///
-    /// If a key changes in between, or the connection is lost before the transaction is sent, the
-    /// transaction does not run and `body` runs again: 100 times at most, then this gives its last
-    /// error. It needs a [spare link](Client::hold_spare_link).
-    pub async fn watch<T>(
-        self,
-        keys: impl ToArgs,
-        mut body: impl AsyncFnMut(Client<&Held<D>>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let held = self.hold_spare_link()?;
-        let mut tries = 0;
-        loop {
-            held.start_watch(&keys).await?;
-            let outcome = body(held.client()).await;
-            tries += 1;
-            if !held.end_watch(outcome.as_ref().err(), tries).await {
-                return outcome;
-            }
-        }
-    }
-}
-
-impl<D: Driver> Held<D> {
-    /// The step of [`Client::watch`] before each run of its body.
-    pub async fn start_watch(&self, keys: &dyn ToArgs) -> Result<(), Error> {
-        self.watch(true);
-        let watch = ("WATCH", args::Borrowed(keys));
-        Call::new(self, watch, Reply::new(Shape::Plain)).await
-    }
-
-    /// The step of [`Client::watch`] after its body has run for the `tries`th time, and has failed
-    /// with `error` if any. Says whether to run it again.
-    pub async fn end_watch(&self, error: Option<&Error>, tries: u32) -> bool {
-        let watch = self.watch(false);
-        if watch == Watch::On {
-            // The body sent no transaction. Should this fail, giving the link back closes it.
-            self.watch(true);
-            let unwatch = Call::new(self, "UNWATCH", Reply::<()>::new(Shape::Plain));
-            self.watch(unwatch.await.is_err());
-        }
-        let ran_nothing = match error {
-            Some(Error::Conflict) => true,
-            Some(Error::NotSent(_)) => watch == Watch::Lost,
-            _ => false,
-        };
-        ran_nothing && tries < WATCH_TRIES
     }
 }
 

@@ -1,6 +1,6 @@
 //! Links that one caller has to itself, to block, to watch keys or to stream.
 
-use super::{FrontEnd, Lease, Link, MAIN_LINK, Session, link::Tenancy};
+use super::{FrontEnd, Lease, MAIN_LINK, Session, link::Tenancy};
 use crate::{Cause, Error};
 
 /// Whether keys are watched on a leased link.
@@ -35,13 +35,15 @@ impl<F: FrontEnd> Session<F> {
 
     /// Gives a link back. If keys are still watched on it, it is closed.
     pub fn check_in(&mut self, lease: Lease) {
-        self.with_link(lease.0.into(), Link::check_in);
+        self.abandon_watch(lease);
+        self.with_link(lease.0.into(), |link, _| link.tenancy = Tenancy::Shared);
+        self.cx.attention = true;
     }
 
     /// Says whether keys are, or are about to be, watched on this link, and gives what was before.
     ///
-    /// If its connection closes while they are, its calls fail until this is called again: on a new
-    /// connection a transaction would run unguarded.
+    /// If its connection closes while they are, its calls fail until the watch is turned off: on a
+    /// new connection a transaction would run unguarded.
     pub fn set_watching(&mut self, lease: Lease, watching: bool) -> Watch {
         self.with_link(lease.0.into(), |link, _| {
             let before = match link.tenancy {
@@ -49,11 +51,19 @@ impl<F: FrontEnd> Session<F> {
                 Tenancy::WatchLost => Watch::Lost,
                 Tenancy::Shared | Tenancy::Leased => Watch::Off,
             };
-            link.tenancy = match watching {
-                true => Tenancy::Watching,
-                false => Tenancy::Leased,
+            link.tenancy = match (watching, before) {
+                (true, Watch::Lost) => Tenancy::WatchLost,
+                (true, _) => Tenancy::Watching,
+                (false, _) => Tenancy::Leased,
             };
             before
         })
+    }
+
+    /// Closes this link's connection if keys are still watched on it. The link stays checked out.
+    pub fn abandon_watch(&mut self, lease: Lease) {
+        if self.set_watching(lease, false) == Watch::On {
+            self.with_link(lease.0.into(), |link, cx| link.close(cx, Cause::Abandoned));
+        }
     }
 }

@@ -80,7 +80,7 @@ impl Link {
     }
 
     /// Asks the front end to close the connection, if there is one.
-    pub(super) fn close<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
+    pub(in crate::session) fn close<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
         if self.phase == Phase::Opening || self.is_connected() {
             self.enter(cx, Phase::Closing);
             self.cause = Some(cause);
@@ -123,7 +123,8 @@ impl Link {
             cx.fail(index, cause);
         }
         let mut kept = Queue::EMPTY;
-        let mut may_have_run = cause != Cause::Drained;
+        // A bridge dials the server after the link has opened, so it may find it unreachable late.
+        let mut may_have_run = !matches!(cause, Cause::Drained | Cause::Unreachable);
         for mut run in [self.wire.written, self.wire.encoded] {
             while let Some(index) = cx.ring.pop(&mut run) {
                 if may_have_run {

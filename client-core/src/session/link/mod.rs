@@ -6,8 +6,6 @@ mod input;
 mod lifecycle;
 mod output;
 
-use core::mem;
-
 use resp_nostd::Parser;
 
 use self::{errands::Errands, input::Frame};
@@ -235,13 +233,6 @@ impl Link {
         }
         cx.ring.release(call.index);
         self.settle(cx);
-    }
-
-    pub(super) fn check_in<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if mem::replace(&mut self.tenancy, Tenancy::Shared) == Tenancy::Watching {
-            self.close(cx, Cause::Abandoned);
-        }
-        cx.attention = true;
     }
 
     /// Catches up with calls that have ended, and wakes whoever is next. Every change ends here.
