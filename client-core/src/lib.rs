@@ -17,10 +17,14 @@ pub mod command;
 pub mod commands;
 pub mod config;
 mod error;
+#[cfg(feature = "json")]
+mod json;
 pub mod reply;
 pub mod session;
 mod time;
 
 pub use error::{Cause, Error, InvalidArgument, ServerError};
+#[cfg(feature = "json")]
+pub use json::{BoundedJson, Json};
 pub use resplet_router::Shape;
 pub use time::{Instant, UnixTime};

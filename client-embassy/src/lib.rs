@@ -15,6 +15,8 @@ mod clock;
 mod connector;
 #[cfg(feature = "std")]
 mod host;
+#[cfg(feature = "std")]
+mod hosted;
 #[cfg(feature = "embassy-net")]
 mod net;
 mod pubsub;
@@ -26,10 +28,12 @@ mod unsplit;
 mod waiting_room;
 
 use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
+#[cfg(feature = "json")]
+pub use resplet_core::{BoundedJson, Json};
 pub use resplet_core::{
     Cause, Error, Instant, InvalidArgument, ServerError, UnixTime,
-    args::{ArgWriter, ToArg, ToArgs},
-    command::{Call, Held, StreamError, Upload},
+    args::{ArgWriter, ToArg, ToArgs, Upload},
+    command::{Call, Held, Scan, Script, StreamError},
     config::{Address, Config, ConfigError, Protocol, RetryPolicy},
     reply::{Chunk, DecodeError, Expiry, FromReply, Item},
     session::{LinkState, LinkStatus},
@@ -37,6 +41,8 @@ pub use resplet_core::{
 
 #[cfg(feature = "std")]
 pub use self::host::{HostClock, HostConnector, HostResources};
+#[cfg(feature = "std")]
+pub use self::hosted::{BlockingClient, with_client};
 #[cfg(feature = "embassy-net")]
 pub use self::net::TcpConnector;
 pub use self::{

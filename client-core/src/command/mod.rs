@@ -6,6 +6,8 @@ mod driver;
 mod held;
 mod pipeline;
 mod raw;
+mod scan;
+mod script;
 mod stream;
 mod subscribe;
 mod transaction;
@@ -17,7 +19,9 @@ pub use driver::{Driver, Exchange, Subscribe};
 pub use held::{Blocking, Held};
 pub use pipeline::{Batched, Pipeline};
 pub use raw::{Raw, check_raw};
-pub use stream::{StreamError, Upload};
+pub use scan::{Named, Page, PairScan, Scan};
+pub use script::{Invocation, Script, ScriptCall};
+pub use stream::StreamError;
 pub use transaction::Transaction;
 
 use crate::{

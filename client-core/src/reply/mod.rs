@@ -62,6 +62,13 @@ pub enum DecodeError {
     NotThatNumber,
     /// The reply is of another kind: a list where a string was asked for, say.
     OtherKind,
+    /// JSON was asked for, and the text is malformed or does not match the type.
+    Json {
+        /// How many bytes had been read when that showed.
+        offset: usize,
+    },
+    /// JSON was asked for, and the text nests more than 32 deep.
+    JsonTooDeep,
 }
 
 impl core::error::Error for DecodeError {}
@@ -70,6 +77,10 @@ impl fmt::Display for DecodeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TooLarge { size } => write!(f, "the reply needs a capacity of {size}"),
+            Self::Json { offset } => {
+                write!(f, "the reply is not JSON of that type, at byte {offset}")
+            }
+            Self::JsonTooDeep => f.write_str("the reply's JSON nests more than 32 deep"),
             Self::NotText => f.write_str("the reply is not UTF-8 text"),
             Self::NotThatNumber => f.write_str("the reply is not a number of the type asked for"),
             Self::OtherKind => f.write_str("the reply is not of the kind asked for"),

@@ -1,9 +1,16 @@
 //! The embassy client, through its host connector, against real servers.
 
+mod batches;
 mod commands;
 mod crowds;
 mod harness;
+mod hosted;
 mod logins;
 mod outages;
+mod streams;
+mod scans;
+mod scripts;
 mod subscriptions;
+mod topics;
 mod values;
+mod watches;

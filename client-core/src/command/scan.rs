@@ -1,0 +1,376 @@
+//! Lazy walks over the keys, or over one hash, set or sorted set.
+//!
+//! `COUNT` is only a hint, and a small collection comes whole, so a reply may hold more than a
+//! [`Page`] does. The page then keeps the least elements, and the same cursor is asked again for
+//! those above them. If the server gives the same next cursor, it has covered the same part of its
+//! table. If not, the table has changed, and that cursor starts over.
+
+use core::mem;
+
+use super::{Call, Client, Driver};
+use crate::{
+    Error,
+    args::{Borrowed, ToArg, ToArgs},
+    reply::{Chunk, Decode, DecodeError, FromReply, Item},
+};
+
+/// Where a [`Scan`] keeps the elements that it has fetched: a vector of `heapless` or `alloc`.
+pub trait Page: Default + AsMut<[Self::Element]> {
+    /// A key, a member, or a pair of a field and its value or of a member and its score.
+    type Element: FromReply;
+
+    /// The `COUNT` whose replies usually fit.
+    const COUNT: u32;
+
+    /// Adds an element at the end, or gives it back if there is no room.
+    fn push(&mut self, element: Self::Element) -> Result<(), Self::Element>;
+
+    /// Takes the last element.
+    fn pop(&mut self) -> Option<Self::Element>;
+}
+
+impl<T: FromReply, const N: usize> Page for heapless::Vec<T, N> {
+    type Element = T;
+
+    const COUNT: u32 = {
+        assert!(N >= 1, "a page must hold at least one element");
+        N.div_ceil(2) as u32
+    };
+
+    fn push(&mut self, element: T) -> Result<(), T> {
+        self.push(element)
+    }
+
+    fn pop(&mut self) -> Option<T> {
+        self.pop()
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<T: FromReply> Page for alloc::vec::Vec<T> {
+    type Element = T;
+
+    const COUNT: u32 = 250;
+
+    fn push(&mut self, element: T) -> Result<(), T> {
+        self.push(element);
+        Ok(())
+    }
+
+    fn pop(&mut self) -> Option<T> {
+        self.pop()
+    }
+}
+
+/// A pair whose first half is a name that no other pair has.
+pub trait Named {
+    /// The field or the member.
+    type Name: Ord + Clone;
+
+    /// The first half.
+    fn name(&self) -> &Self::Name;
+}
+
+impl<N: Ord + Clone, V> Named for (N, V) {
+    type Name = N;
+
+    fn name(&self) -> &N {
+        &self.0
+    }
+}
+
+/// A walk that fetches a [`Page`] whenever the last one is used up.
+///
+/// Every element that is there from start to end is given. One may be given twice if the data
+/// changes meanwhile. A reply of any length is walked in full, but one of `k` times the page's
+/// capacity is fetched `k` times.
+///
+/// ```
+/// # use resplet_core::{Error, command::{Client, Driver}};
+/// # use heapless::{String, Vec};
+/// # async fn example(redis: Client<impl Driver>) -> Result<(), Error> {
+/// let mut keys = redis.scan_iter::<Vec<String<32>, 8>>().matching("sensor:*").of_type("hash");
+/// while let Some(key) = keys.next().await? {
+///     let mut fields = redis.hscan_iter::<Vec<(String<16>, i32), 8>>(&key);
+///     while let Some((field, value)) = fields.next().await? {}
+/// }
+/// # Ok(()) }
+/// ```
+#[must_use = "nothing is fetched until `next` is awaited"]
+pub struct Scan<D, P: Page, N, K = (), O = ()> {
+    driver: D,
+    command: &'static str,
+    key: K,
+    options: O,
+    walk: Walk<P, N>,
+}
+
+/// A walk over pairs.
+pub type PairScan<D, P, K> = Scan<D, P, <<P as Page>::Element as Named>::Name, (K,)>;
+
+struct Walk<P: Page, N> {
+    /// `None` once the server has come to the end.
+    cursor: Option<u64>,
+    count: u32,
+    name_of: fn(&P::Element) -> &N,
+    /// In reverse.
+    page: P,
+    /// Present if the last reply did not fit.
+    resume: Option<Resume<N>>,
+    /// Why an element of the last reply was left out.
+    skipped: Option<DecodeError>,
+}
+
+#[derive(Clone)]
+struct Resume<N> {
+    /// The greatest name that has been given.
+    after: N,
+    next_cursor: u64,
+}
+
+impl<D: Driver> Client<D> {
+    /// Walks the keys of the database, with `SCAN`.
+    pub fn scan_iter<P: Page<Element: Ord + Clone>>(self) -> Scan<D, P, P::Element> {
+        Scan::new(self.0, "SCAN", (), |key| key)
+    }
+
+    /// Walks the members of a set, with `SSCAN`.
+    pub fn sscan_iter<P: Page<Element: Ord + Clone>>(
+        self,
+        key: impl ToArg,
+    ) -> Scan<D, P, P::Element, (impl ToArg,)> {
+        Scan::new(self.0, "SSCAN", (key,), |member| member)
+    }
+
+    /// Walks the fields of a hash and their values, with `HSCAN`.
+    pub fn hscan_iter<P: Page<Element: Named>>(
+        self,
+        key: impl ToArg,
+    ) -> PairScan<D, P, impl ToArg> {
+        Scan::new(self.0, "HSCAN", (key,), Named::name)
+    }
+
+    /// Walks the members of a sorted set and their scores, in no order, with `ZSCAN`.
+    pub fn zscan_iter<P: Page<Element: Named>>(
+        self,
+        key: impl ToArg,
+    ) -> PairScan<D, P, impl ToArg> {
+        Scan::new(self.0, "ZSCAN", (key,), Named::name)
+    }
+}
+
+impl<D, P: Page, N, K> Scan<D, P, N, K> {
+    fn new(driver: D, command: &'static str, key: K, name_of: fn(&P::Element) -> &N) -> Self {
+        let walk = Walk {
+            cursor: Some(0),
+            count: P::COUNT,
+            name_of,
+            page: P::default(),
+            resume: None,
+            skipped: None,
+        };
+        Self {
+            driver,
+            command,
+            key,
+            options: (),
+            walk,
+        }
+    }
+}
+
+impl<D: Driver, P: Page, N: Ord + Clone, O: ToArgs> Scan<D, P, N, (), O> {
+    /// Only keys of this type, as `TYPE` names it.
+    pub fn of_type(self, name: impl ToArg) -> Scan<D, P, N, (), impl ToArgs> {
+        self.with(("TYPE", name))
+    }
+}
+
+impl<D: Driver, P: Page, N: Ord + Clone, K: ToArgs, O: ToArgs> Scan<D, P, N, K, O> {
+    /// Only names that match this glob-style pattern.
+    pub fn matching(self, pattern: impl ToArg) -> Scan<D, P, N, K, impl ToArgs> {
+        self.with(("MATCH", pattern))
+    }
+
+    /// About how many elements the server looks at for each reply, at least one. Raise it where
+    /// few of them match.
+    pub fn count(mut self, count: u32) -> Self {
+        self.walk.count = count.max(1);
+        self
+    }
+
+    /// The next element, or `None` at the end. Dropping the future loses nothing.
+    ///
+    /// After any error the walk can go on. Elements that do not decode are left out, and each reply
+    /// that had some gives one [`Error::Decode`].
+    pub async fn next(&mut self) -> Result<Option<P::Element>, Error> {
+        loop {
+            let walk = &mut self.walk;
+            if let Some(element) = walk.page.pop() {
+                return Ok(Some(element));
+            }
+            if let Some(error) = walk.skipped.take() {
+                return Err(error.into());
+            }
+            let Some(cursor) = walk.cursor else {
+                return Ok(None);
+            };
+            let (key, options) = (Borrowed(&self.key), Borrowed(&self.options));
+            let command = (self.command, key, cursor, options, "COUNT", walk.count);
+            let fetched = Call::new(self.driver, command, Fetch::new(walk)).await?;
+            walk.advance(fetched);
+        }
+    }
+
+    fn with<Q>(self, option: Q) -> Scan<D, P, N, K, (O, Q)> {
+        Scan {
+            driver: self.driver,
+            command: self.command,
+            key: self.key,
+            options: (self.options, option),
+            walk: self.walk,
+        }
+    }
+}
+
+impl<P: Page, N: Ord + Clone> Walk<P, N> {
+    fn advance(&mut self, mut fetched: Fetched<P>) {
+        let next_cursor = fetched.next_cursor;
+        if self
+            .resume
+            .take()
+            .is_some_and(|r| r.next_cursor != next_cursor)
+        {
+            // Smaller replies fit sooner, so a table that keeps changing cannot hold the walk up.
+            self.count = self.count.div_ceil(2);
+        }
+        let elements = fetched.page.as_mut();
+        elements.reverse();
+        if fetched.overflowed {
+            let greatest = elements.iter().map(self.name_of).max().cloned();
+            self.resume = greatest.map(|after| Resume { after, next_cursor });
+        } else {
+            self.cursor = (next_cursor != 0).then_some(next_cursor);
+            self.skipped = fetched.skipped;
+        }
+        self.page = fetched.page;
+    }
+}
+
+#[derive(Default)]
+struct Fetched<P> {
+    next_cursor: u64,
+    page: P,
+    overflowed: bool,
+    skipped: Option<DecodeError>,
+}
+
+/// Decodes `[cursor, [string, ..]]`.
+struct Fetch<P: Page, N> {
+    stage: Stage,
+    name_of: fn(&P::Element) -> &N,
+    resume: Option<Resume<N>>,
+    /// `None` while the rest of an element that did not decode goes by.
+    element: Option<<P::Element as FromReply>::State>,
+    /// How many strings of the current element are still to end.
+    strings_left: u8,
+    fetched: Fetched<P>,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Header,
+    Cursor,
+    List,
+    /// With this many strings to come, if the list said.
+    Elements(Option<u32>),
+}
+
+impl<P: Page, N: Ord + Clone> Fetch<P, N> {
+    fn new(walk: &Walk<P, N>) -> Self {
+        Self {
+            stage: Stage::Header,
+            name_of: walk.name_of,
+            resume: walk.resume.clone(),
+            element: None,
+            strings_left: 0,
+            fetched: Fetched::default(),
+        }
+    }
+
+    /// Says whether the item ends a string.
+    fn feed_element(&mut self, item: Item<'_>) -> bool {
+        if self.strings_left == 0 {
+            self.element = Some(Default::default());
+            self.strings_left = 1;
+            if P::Element::IS_PAIR {
+                self.strings_left = 2;
+                self.decode(Item::List(Some(2)));
+            }
+        }
+        self.decode(item);
+        let ends = !matches!(item, Item::Bytes(Chunk { last: false, .. }));
+        self.strings_left -= u8::from(ends);
+        ends
+    }
+
+    fn decode(&mut self, item: Item<'_>) {
+        match self
+            .element
+            .as_mut()
+            .map(|state| P::Element::feed(state, item))
+        {
+            None | Some(Ok(None)) => return,
+            Some(Ok(Some(element))) => self.keep(element),
+            Some(Err(error)) => self.fetched.skipped = Some(error),
+        }
+        self.element = None;
+    }
+
+    fn keep(&mut self, element: P::Element) {
+        let name_of = self.name_of;
+        if self
+            .resume
+            .as_ref()
+            .is_some_and(|r| *name_of(&element) <= r.after)
+        {
+            return;
+        }
+        if let Err(element) = self.fetched.page.push(element) {
+            self.fetched.overflowed = true;
+            let kept = self.fetched.page.as_mut().iter_mut();
+            if let Some(greatest) = kept.max_by(|a, b| name_of(a).cmp(name_of(b)))
+                && name_of(&element) < name_of(greatest)
+            {
+                *greatest = element;
+            }
+        }
+    }
+}
+
+impl<P: Page, N: Ord + Clone> Decode for Fetch<P, N> {
+    type Output = Fetched<P>;
+
+    fn feed(&mut self, item: Item<'_>) -> Result<Option<Fetched<P>>, DecodeError> {
+        self.stage = match (self.stage, item) {
+            (Stage::Header, Item::List(Some(2))) => Stage::Cursor,
+            (Stage::Cursor, _) => {
+                let cursor = u64::feed(&mut (), item)?.unwrap_or_default();
+                self.fetched.next_cursor = cursor;
+                self.resume.take_if(|resume| resume.next_cursor != cursor);
+                Stage::List
+            }
+            (Stage::List, Item::List(len)) => Stage::Elements(len),
+            (Stage::Elements(None), Item::End) => Stage::Elements(Some(0)),
+            (Stage::Header | Stage::List, _) | (_, Item::List(_) | Item::Map(_)) => {
+                return Err(DecodeError::OtherKind);
+            }
+            (Stage::Elements(left), _) => {
+                let ended = u32::from(self.feed_element(item));
+                Stage::Elements(left.map(|left| left.saturating_sub(ended)))
+            }
+        };
+        let done = matches!(self.stage, Stage::Elements(Some(0)));
+        Ok(done.then(|| mem::take(&mut self.fetched)))
+    }
+}

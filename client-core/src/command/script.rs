@@ -1,0 +1,234 @@
+//! Lua scripts that go by their hash.
+
+use core::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use pin_project_lite::pin_project;
+
+use super::{Call, Client, Driver, call::poll_single};
+use crate::{
+    Error, InvalidArgument, Shape,
+    args::{self, ArgWriter, ToArgs},
+    reply::{Decode, DecodeError, FromReply, Item, Reply},
+};
+
+/// How Redis, Valkey and Ruvio start to say that they do not have a script.
+const MISSING: &[u8] = b"NOSCRIPT No matching script";
+
+/// A Lua script and its SHA-1, which for a constant is computed at compile time.
+///
+/// ```
+/// # use resplet_core::{Error, command::{Client, Driver, Script}};
+/// const ADD: Script = Script::new("return redis.call('INCRBY', KEYS[1], ARGV[1])");
+///
+/// # async fn example(redis: Client<impl Driver>) -> Result<(), Error> {
+/// let total: i64 = redis.run_script(&ADD, "total", 5).await?;
+///
+/// let add = redis.run_script::<i64>(&ADD, "total", 5).by_source();
+/// let (total, boots) = redis.transaction((add, redis.incr("boots"))).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Script<S = &'static str> {
+    source: S,
+    digest: Digest,
+    read_only: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Digest {
+    hex: [u8; 40],
+    /// The script's own error could pass for the server's, so it always goes by source.
+    spells_code: bool,
+}
+
+impl Digest {
+    const fn of(source: &str) -> Self {
+        let (mut hex, mut source) = ([0; 40], source.as_bytes());
+        let (mut digits, mut bytes): (&mut [u8], &[u8]) =
+            (&mut hex, &const_sha1::sha1(source).as_bytes());
+        while let ([high, low, more_digits @ ..], [byte, more_bytes @ ..]) = (digits, bytes) {
+            (*high, *low) = (hex_digit(*byte >> 4), hex_digit(*byte & 0xf));
+            (digits, bytes) = (more_digits, more_bytes);
+        }
+        let spells_code = loop {
+            match source {
+                [b'N', b'O', b'S', b'C', b'R', b'I', b'P', b'T', ..] => break true,
+                [_, rest @ ..] => source = rest,
+                [] => break false,
+            }
+        };
+        Self { hex, spells_code }
+    }
+}
+
+const fn hex_digit(nibble: u8) -> u8 {
+    match nibble {
+        ..10 => b'0' + nibble,
+        _ => b'a' - 10 + nibble,
+    }
+}
+
+impl<'a> Script<&'a str> {
+    /// The script with this source.
+    pub const fn new(source: &'a str) -> Self {
+        Self {
+            source,
+            digest: Digest::of(source),
+            read_only: false,
+        }
+    }
+}
+
+impl<S: AsRef<str>> Script<S> {
+    /// A script that owns its source, such as a `String` read from a file.
+    pub fn owning(source: S) -> Self {
+        Self {
+            digest: Digest::of(source.as_ref()),
+            source,
+            read_only: false,
+        }
+    }
+
+    /// Runs it as `EVALSHA_RO`, which replicas accept and which refuses writes. Ruvio lacks that.
+    pub const fn read_only(mut self) -> Self {
+        self.read_only = true;
+        self
+    }
+
+    /// The SHA-1 by which the server knows it, in hexadecimal.
+    pub fn sha1(&self) -> &str {
+        str::from_utf8(&self.digest.hex).unwrap_or_default()
+    }
+
+    /// [`Client::run_script`] for a front end with a decoder of its own.
+    pub fn call<D: Driver, K: ToArgs, A: ToArgs, X: Decode>(
+        &self,
+        driver: D,
+        keys: K,
+        args: A,
+        decoder: X,
+    ) -> ScriptCall<D, Invocation<'_, K, A>, X> {
+        let invocation = Invocation {
+            source: self.source.as_ref(),
+            hash: (!self.digest.spells_code).then_some(&self.digest.hex),
+            read_only: self.read_only,
+            keys,
+            args,
+        };
+        ScriptCall {
+            call: Call::new(driver, invocation, decoder),
+            answered: false,
+        }
+    }
+}
+
+impl<D: Driver> Client<D> {
+    /// Runs a script once, with `keys` as its `KEYS` and `args` as its `ARGV`; `()` stands for none.
+    ///
+    /// It goes by hash. If the server does not have it, it goes again by source, which loads it:
+    /// that has a timeout of its own, and comes after calls that were started in between. A script
+    /// may return errors that start with `NOSCRIPT`, but must not put together the server's very
+    /// words, `NOSCRIPT No matching script`, from pieces or data.
+    pub fn run_script<T: FromReply>(
+        self,
+        script: &Script<impl AsRef<str>>,
+        keys: impl ToArgs,
+        args: impl ToArgs,
+    ) -> ScriptCall<D, Invocation<'_, impl ToArgs, impl ToArgs>, Reply<T>> {
+        script.call(self.0, keys, args, Reply::new(Shape::Plain))
+    }
+}
+
+/// The command that runs a script: by its hash if it has one, or else by its source.
+pub struct Invocation<'s, K, A> {
+    source: &'s str,
+    hash: Option<&'s [u8; 40]>,
+    read_only: bool,
+    keys: K,
+    args: A,
+}
+
+impl<K: ToArgs, A: ToArgs> ToArgs for Invocation<'_, K, A> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        match (self.hash, self.read_only) {
+            (Some(hash), false) => ("EVALSHA", hash).write_args(out),
+            (Some(hash), true) => ("EVALSHA_RO", hash).write_args(out),
+            (None, false) => ("EVAL", self.source).write_args(out),
+            (None, true) => ("EVAL_RO", self.source).write_args(out),
+        }
+        match args::count(&self.keys) {
+            Ok(count) => out.integer(count),
+            Err(InvalidArgument::Empty) => out.bytes(b"0"),
+            Err(invalid) => out.refuse(invalid),
+        }
+        self.keys.write_args(out);
+        self.args.write_args(out);
+    }
+}
+
+pin_project! {
+    /// The future of [`Client::run_script`]. Dropping it is as safe as dropping a [`Call`].
+    #[must_use = "a script is not run until it is awaited"]
+    pub struct ScriptCall<D: Driver, I, X> {
+        #[pin]
+        call: Call<D, I, X>,
+        answered: bool,
+    }
+}
+
+impl<'s, D: Driver, K, A, X> ScriptCall<D, Invocation<'s, K, A>, X> {
+    /// See [`Call::timeout`].
+    pub fn timeout(self, timeout: impl Into<Duration>) -> Self {
+        Self {
+            call: self.call.timeout(timeout),
+            ..self
+        }
+    }
+
+    /// The call that sends the source, and so cannot miss: for a pipeline or a transaction.
+    pub fn by_source(mut self) -> Call<D, Invocation<'s, K, A>, X> {
+        self.call.args.hash = None;
+        self.call
+    }
+}
+
+impl<D: Driver, K: ToArgs, A: ToArgs, X: Decode> Future for ScriptCall<D, Invocation<'_, K, A>, X> {
+    type Output = Result<X::Output, Error>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let (mut call, answered) = (this.call.project(), this.answered);
+        loop {
+            let mut value = None;
+            let mut decode = |item: Item<'_>| {
+                // The script has run, so an error further into its reply is its own.
+                *answered = true;
+                value = call.decoder.feed(item)?;
+                Ok(value.is_some())
+            };
+            let pending = call.pending.as_mut();
+            match ready!(poll_single::<D>(
+                pending,
+                call.terms,
+                call.args,
+                &mut decode,
+                cx
+            )) {
+                Err(Error::Server(error))
+                    if !*answered
+                        && error.as_bytes().starts_with(MISSING)
+                        && call.args.hash.take().is_some() =>
+                {
+                    let driver = D::of(&call.pending);
+                    call.pending.set(driver.begin());
+                }
+                Err(error) => return Poll::Ready(Err(error)),
+                Ok(()) => return Poll::Ready(value.ok_or(DecodeError::OtherKind.into())),
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Clients for a computer that bring their own memory, seed and runner, and free them again.
+
+use core::{convert::Infallible, pin::Pin};
+use std::{
+    boxed::Box,
+    hash::{BuildHasher, RandomState},
+    io,
+    string::String,
+};
+
+use embassy_futures::select::{Either, select};
+use ouroboros::self_referencing;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::{Client, Config, ConfigError, HostConnector, HostResources, Inboxes};
+
+type HostInboxes = Inboxes<16, { 16 * 1024 }, 16>;
+
+/// Runs `body` with a client for `url`, on tokio, then closes the client and frees its memory.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let visits = resplet_embassy::with_client("redis://127.0.0.1", async |redis| {
+///     redis.incr("visits").await
+/// })
+/// .await??;
+/// # Ok(()) }
+/// ```
+///
+/// The client has [`HostResources`], and room for 16 subscriptions of 16 names and 16 KiB each. It
+/// connects in the background, so the only error here is a bad URL. It cannot outlive `body`: to
+/// hand it to `tokio::spawn`, give [`new`](crate::new) resources that are `'static`.
+pub async fn with_client<T>(
+    url: &str,
+    body: impl AsyncFnOnce(Client<'_>) -> T,
+) -> Result<T, ConfigError> {
+    let config = Config::from_url(url)?;
+    let (mut inboxes, mut resources) = (new_inboxes(), new_resources());
+    let (client, runner) = start(config, &mut resources, &mut inboxes);
+    Ok(beside(runner, body(client)).await)
+}
+
+/// A client for tests and scripts that have no executor. Dropping it closes its connections.
+///
+/// ```no_run
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let mut client = resplet_embassy::BlockingClient::open("redis://127.0.0.1")?;
+/// let visits = client.run(async |redis| redis.incr("visits").await)?;
+/// # Ok(()) }
+/// ```
+///
+/// It has the capacities of [`with_client`]. Its connections stay open between runs.
+pub struct BlockingClient {
+    // Before the runtime, so that its sockets and timers are dropped first.
+    parts: Parts,
+    runtime: Runtime,
+}
+
+type Running<'a> = Pin<Box<dyn Future<Output = Infallible> + Send + 'a>>;
+
+#[self_referencing]
+struct Parts {
+    url: String,
+    inboxes: Box<HostInboxes>,
+    #[borrows(url)]
+    #[not_covariant]
+    resources: Box<HostResources<'this>>,
+    #[borrows(url, mut inboxes, mut resources)]
+    #[not_covariant]
+    started: (Client<'this>, Running<'this>),
+}
+
+impl BlockingClient {
+    /// A client for `url`, which connects when it is first run. A bad URL is
+    /// [`InvalidInput`](io::ErrorKind::InvalidInput), with its [`ConfigError`].
+    pub fn open(url: &str) -> io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let parts = Parts::try_new(
+            url.into(),
+            new_inboxes(),
+            |_| Ok(new_resources()),
+            |url, inboxes, resources| {
+                let (client, runner) = start(Config::from_url(url)?, resources, inboxes);
+                Ok((client, Box::pin(runner) as Running<'_>))
+            },
+        );
+        let invalid = |error: ConfigError| io::Error::new(io::ErrorKind::InvalidInput, error);
+        let parts = parts.map_err(invalid)?;
+        Ok(Self { parts, runtime })
+    }
+
+    /// Runs `body` to its end, on this thread.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from async code, where [`with_client`] serves.
+    pub fn run<T>(&mut self, body: impl AsyncFnOnce(Client<'_>) -> T) -> T {
+        self.parts.with_started_mut(|(client, runner)| {
+            self.runtime.block_on(beside(runner, async {
+                // The runner first learns of connections that closed since the last run.
+                tokio::task::yield_now().await;
+                body(*client).await
+            }))
+        })
+    }
+}
+
+fn new_resources<'a>() -> Box<HostResources<'a>> {
+    Box::new(const { HostResources::new() })
+}
+
+fn new_inboxes() -> Box<HostInboxes> {
+    Box::new(const { HostInboxes::new() })
+}
+
+fn start<'a>(
+    config: Config<'a>,
+    resources: &'a mut HostResources<'a>,
+    inboxes: &'a mut HostInboxes,
+) -> (Client<'a>, impl Future<Output = Infallible> + Send) {
+    let seed = RandomState::new().hash_one(());
+    let (client, runner) = crate::new([HostConnector; _], config, resources, seed);
+    let mut runner = runner.with_inboxes(inboxes);
+    (client, async move { runner.run().await })
+}
+
+async fn beside<T>(runner: impl Future<Output = Infallible>, body: impl Future<Output = T>) -> T {
+    let Either::Second(output) = select(runner, body).await;
+    output
+}
