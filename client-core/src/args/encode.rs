@@ -163,6 +163,8 @@ impl Window<'_> {
         self.stable = self.at.offset == 0 || self.at.len == len;
         self.at.len = len;
         let body = self.put(0, Header::bulk(len).as_bytes());
+        // An upload that starts over no longer has the bytes that are next.
+        self.stable &= self.at.offset >= body + offset || self.room.is_empty();
         self.put(body + offset, bytes);
         let end = self.put(body + len, CRLF);
         self.close_part(end);

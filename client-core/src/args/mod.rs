@@ -5,12 +5,15 @@
 
 mod encode;
 mod impls;
+mod upload;
 
 use core::{fmt, ops::Range};
 
 pub use encode::Outbox;
 pub(crate) use encode::{Cursor, Progress};
 pub use impls::Millis;
+pub(crate) use upload::Streamed;
+pub use upload::Upload;
 
 use crate::InvalidArgument;
 
@@ -128,20 +131,6 @@ impl ArgWriter<'_> {
             }
         }
         self.index += 1;
-    }
-
-    /// Writes the `bytes` at `offset` of one argument of `len` bytes, and says whether all of them
-    /// were taken with room to spare. The command goes on once the rest has been offered too.
-    pub(crate) fn part(&mut self, bytes: &[u8], offset: usize, len: usize) -> bool {
-        if self.wants_next() {
-            self.visit(bytes, offset, len);
-        }
-        let wants_more = self.wants_next();
-        if wants_more && offset + bytes.len() < len {
-            self.wanted.end = 0;
-        }
-        self.index += 1;
-        wants_more
     }
 
     /// Writes `items`, each of which is `width` arguments.

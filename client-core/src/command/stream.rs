@@ -1,11 +1,11 @@
 //! Values larger than RAM, moved through a buffer of the caller's.
 
-use core::{cell::Cell, fmt, future::poll_fn, pin::pin, task::Poll};
+use core::{fmt, future::poll_fn, pin::pin, task::Poll};
 
 use super::{Blocking, Call, Driver, call::poll_single};
 use crate::{
-    Error, InvalidArgument,
-    args::{ArgWriter, ToArg, ToArgs},
+    Cause, Error, InvalidArgument,
+    args::{Streamed, ToArgs},
     reply::{Decode, DecodeError, Item, Reply},
 };
 
@@ -33,6 +33,8 @@ impl<D: Driver, A: ToArgs> Call<D, A, Reply<Option<()>>> {
     /// `buffer` must be at least as large as the client's receive buffer. The timeout starts anew
     /// with each kibibyte. It needs a [spare link](super::Client::hold_spare_link), so that a slow
     /// sink delays nobody else.
+    ///
+    /// The compiler proves this future `Send` only if `sink` borrows nothing: use `async move`.
     pub async fn download<E>(
         self,
         buffer: &mut [u8],
@@ -86,115 +88,48 @@ impl<D: Driver, A: ToArgs> Call<D, A, Reply<Option<()>>> {
     }
 }
 
-/// An argument whose bytes are fetched while it is sent.
-///
-/// ```
-/// # use resplet_core::command::{Client, Driver, StreamError, Upload};
-/// # async fn example(redis: Client<impl Driver>) -> Result<(), StreamError<()>> {
-/// # async fn read_flash(_: usize, _: &mut [u8]) -> Result<(), ()> { Ok(()) }
-/// let mut buffer = [0; 512];
-/// let photo = Upload::new(1 << 20, &mut buffer);
-/// photo.send(redis.set("photo", &photo), read_flash).await?;
-/// # Ok(()) }
-/// ```
-pub struct Upload<'b> {
-    len: usize,
-    buffer: Cell<&'b mut [u8]>,
-    /// Which of the value's bytes the buffer holds.
-    loaded: Cell<(usize, usize)>,
-    /// Whether the encoder has taken them all, and has room for more.
-    drained: Cell<bool>,
-    sending: Cell<bool>,
-}
-
-impl<'b> Upload<'b> {
-    /// A value of `len` bytes, which will pass through `buffer`.
-    pub fn new(len: usize, buffer: &'b mut [u8]) -> Self {
-        Self {
-            len,
-            buffer: Cell::new(buffer),
-            loaded: Cell::new((0, 0)),
-            drained: Cell::new(false),
-            sending: Cell::new(false),
-        }
-    }
-
-    /// Runs `call`, which has this upload as one of its arguments.
+impl<D: Driver, A: ToArgs, X: Decode> Call<D, A, X> {
+    /// Runs a call that has one [`Upload`](crate::args::Upload) among its arguments, whose bytes
+    /// pass from `source` through `buffer`.
+    ///
+    /// ```
+    /// # use resplet_core::{args::Upload, command::{Client, Driver, StreamError}};
+    /// # async fn example(redis: Client<impl Driver>) -> Result<(), StreamError<()>> {
+    /// # async fn read_flash(_: usize, _: &mut [u8]) -> Result<(), ()> { Ok(()) }
+    /// let mut buffer = [0; 512];
+    /// let photo = Upload::of_len(1 << 20);
+    /// redis.set("photo", photo).upload(&mut buffer, read_flash).await?;
+    /// # Ok(()) }
+    /// ```
     ///
     /// `source` is given each offset in turn, and must fill the whole slice with the bytes from
     /// there on. The timeout starts anew with each of them. It needs a
     /// [spare link](super::Client::hold_spare_link), so that a slow source delays nobody else.
-    pub async fn send<D: Driver, X: Decode, E>(
-        &self,
-        call: Call<D, impl ToArgs, X>,
+    pub async fn upload<E>(
+        self,
+        buffer: &mut [u8],
         mut source: impl AsyncFnMut(usize, &mut [u8]) -> Result<(), E>,
     ) -> Result<X::Output, StreamError<E>> {
+        let mut call = self.map_args(|args| Streamed::new(args, buffer));
+        call.args.prepare().map_err(Error::from)?;
         let mut call = pin!(call.map_driver(Blocking));
-        let mut sending = Sending::start(self);
-        let mut offset = 0;
         loop {
-            let buffer = sending.buffer.insert(self.buffer.take());
-            let len = buffer.len().min(self.len - offset);
-            match buffer.get_mut(..len) {
-                Some(piece @ [_, ..]) => source(offset, piece).await.map_err(StreamError::Local)?,
-                _ if self.len == 0 => {}
-                _ => return Err(Error::from(InvalidArgument::BufferTooSmall).into()),
+            if let Some((offset, piece)) = call.as_mut().project().args.next_piece() {
+                source(offset, piece).await.map_err(StreamError::Local)?;
             }
-            sending.load(offset, len);
-            offset += len;
-            let poll = poll_fn(|cx| match call.as_mut().poll(cx) {
-                Poll::Pending if offset == self.len || !self.drained.get() => Poll::Pending,
+            let progress = poll_fn(|cx| match call.as_mut().poll(cx) {
+                Poll::Pending if !call.args.needs_next_piece() => Poll::Pending,
                 poll => Poll::Ready(poll),
             });
-            if let Poll::Ready(outcome) = poll.await {
-                return Ok(outcome?);
+            match progress.await {
+                Poll::Pending => {}
+                // Its connection closed before it left, and it was asked to start over.
+                Poll::Ready(Err(Error::InvalidArgument(_))) if call.args.has_moved_on() => {
+                    return Err(Error::NotSent(Cause::Io).into());
+                }
+                Poll::Ready(outcome) => return Ok(outcome?),
             }
         }
-    }
-}
-
-/// Leaves an upload ready to be sent again, however its sending ends.
-struct Sending<'u, 'b> {
-    upload: &'u Upload<'b>,
-    /// The upload's buffer, while the source fills it.
-    buffer: Option<&'b mut [u8]>,
-}
-
-impl<'u, 'b> Sending<'u, 'b> {
-    fn start(upload: &'u Upload<'b>) -> Self {
-        upload.sending.set(true);
-        Self {
-            upload,
-            buffer: None,
-        }
-    }
-
-    fn load(&mut self, offset: usize, len: usize) {
-        if let Some(buffer) = self.buffer.take() {
-            self.upload.buffer.set(buffer);
-        }
-        self.upload.loaded.set((offset, len));
-        self.upload.drained.set(false);
-    }
-}
-
-impl Drop for Sending<'_, '_> {
-    fn drop(&mut self) {
-        self.load(0, 0);
-        self.upload.sending.set(false);
-    }
-}
-
-impl ToArg for Upload<'_> {
-    fn write_arg(&self, out: &mut ArgWriter<'_>) {
-        if !self.sending.get() {
-            return out.refuse(InvalidArgument::Unstable);
-        }
-        let (buffer, (offset, len)) = (self.buffer.take(), self.loaded.get());
-        if out.part(buffer.get(..len).unwrap_or_default(), offset, self.len) {
-            self.drained.set(true);
-        }
-        self.buffer.set(buffer);
     }
 }
 
