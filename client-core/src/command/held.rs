@@ -33,7 +33,17 @@ impl<D: Driver> Client<D> {
     /// Checks out a spare link or, failing that, the one that all callers share: they then wait,
     /// each up to its deadline, until it is given back.
     ///
-    /// This is how a client with one link blocks, watches keys or streams.
+    /// This is how a client with one link blocks, watches keys or streams:
+    ///
+    /// ```
+    /// # use resplet_core::command::{Client, Driver, StreamError};
+    /// # async fn example(redis: Client<impl Driver>) -> Result<(), StreamError<()>> {
+    /// # async fn write_flash(_: &[u8]) -> Result<(), ()> { Ok(()) }
+    /// let link = redis.hold_any_link()?;
+    /// link.client().get("firmware").download(&mut [0; 512], write_flash).await?;
+    /// drop(link);
+    /// # Ok(()) }
+    /// ```
     pub fn hold_any_link(self) -> Result<Held<D>, Error> {
         Held::new(self.0, true)
     }

@@ -19,6 +19,15 @@ use crate::{
 impl<D: Driver> Client<D> {
     /// Sends calls together, and gives one result for each: one that fails hides no other.
     ///
+    /// ```
+    /// # use resplet_core::{Error, command::{Client, Driver}};
+    /// # async fn example(redis: Client<impl Driver>) -> Result<(), Error> {
+    /// let (boots, limit) = redis.pipeline((redis.incr("boots"), redis.get("limit"))).await;
+    /// let is_worn_out = boots? > limit?.unwrap_or(1_000);
+    /// let [a, b] = redis.pipeline(["a", "b"].map(|key| redis.incr(key))).await;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// The batch takes one slot of the ring however long it is, and other callers' commands do not
     /// come between its own. Other clients' may: see [`Client::transaction`].
     pub fn pipeline<B: Batch<D>>(self, calls: B) -> Batched<D, Pipeline<B::Entries>> {

@@ -3,7 +3,7 @@
 //! A transaction is one call: its commands go out in one unbroken run that ends with `EXEC`. If it
 //! is abandoned before that, its link is closed, and the server forgets what it had queued.
 
-use super::{Batch, Batched, Client, Driver, Entries, Exchange, pipeline::Plan};
+use super::{Batch, Batched, Client, Driver, Entries, Entry, Exchange, pipeline::Plan};
 use crate::{
     Cause, Error, ServerError,
     args::{self, ToArgs},
@@ -15,8 +15,18 @@ impl<D: Driver> Client<D> {
     /// Runs calls as one step, with no other client's commands between them, and gives one result
     /// for each. A command that fails as it runs does not undo the others.
     ///
+    /// ```
+    /// # use resplet_core::{Error, command::{Client, Driver}};
+    /// # async fn example(redis: Client<impl Driver>) -> Result<(), Error> {
+    /// let calls = (redis.incrby("from", -5), redis.incrby("to", 5));
+    /// let (from, to) = redis.transaction(calls).await?;
+    /// let total = from? + to?;
+    /// # Ok(()) }
+    /// ```
+    ///
     /// If Redis or Valkey refuses a command as it is queued, none runs and the error is that
-    /// refusal. Ruvio runs the rest, and the refusal is that command's result.
+    /// refusal. Ruvio runs the rest, and the refusal is that command's result. A user who
+    /// may not send `MULTI` gets [`Cause::NoTransaction`]: the commands have then run one by one.
     pub fn transaction<B: Batch<D>>(self, calls: B) -> Batched<D, Transaction<B::Entries>> {
         Batched::new(self.0, Transaction::new(calls.into_entries()))
     }
@@ -28,26 +38,26 @@ pub struct Transaction<E> {
     stage: Stage,
     /// The entry that the next item is for.
     current: usize,
-    /// Finds the end of each of `EXEC`'s results, whatever its entry makes of it.
-    element: <() as FromReply>::State,
-    /// Whether the next item starts a reply.
-    fresh: bool,
-    /// The first command that the server refused to queue, or else what it said to `EXEC`.
+    /// Finds the end of that entry's answer, whatever the entry makes of it.
+    answer: <() as FromReply>::State,
+    /// Whether that answer has begun.
+    is_mid_answer: bool,
+    /// The first reason to think that the transaction will not run.
     error: Option<Error>,
-    /// Whether the server accepted `MULTI`, and whether it ran any command that it did not queue.
-    opened: bool,
-    ran_alone: bool,
 }
 
+/// Which reply is next, or how the transaction has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
     /// An argument is invalid, so nothing is sent.
     Invalid,
     Multi,
+    /// `MULTI` was refused, so each command stands alone.
+    Unopened,
+    /// The answer to a command or, after the last, to `EXEC`.
     Queueing,
-    Exec,
     Results,
-    Refused,
+    Aborted,
 }
 
 impl<E: Entries> Transaction<E> {
@@ -60,72 +70,86 @@ impl<E: Entries> Transaction<E> {
             entries,
             stage: invalid.map_or(Stage::Multi, |_| Stage::Invalid),
             current: 0,
-            element: Default::default(),
-            fresh: true,
+            answer: Default::default(),
+            is_mid_answer: false,
             error: invalid.map(Error::from),
-            opened: false,
-            ran_alone: false,
         }
     }
 
     fn note_error(&mut self, item: Item<'_>) {
-        if let Item::Error(error) = item {
-            self.error
-                .get_or_insert_with(|| Error::Server(ServerError::new(error.bytes)));
+        if let (None, Item::Error(error)) = (&self.error, item) {
+            self.error = Some(Error::Server(ServerError::new(error.bytes)));
         }
+    }
+
+    fn feed_multi(&mut self, item: Item<'_>, last: bool) {
+        self.note_error(item);
+        self.stage = match self.error {
+            _ if !last => Stage::Multi,
+            None => Stage::Queueing,
+            Some(_) => Stage::Unopened,
+        };
+    }
+
+    /// The refusal of `MULTI` tells the whole story only if all that follows is refused too.
+    fn feed_unopened(&mut self, item: Item<'_>, last: bool) -> Flow {
+        if !matches!(item, Item::Error(_)) {
+            self.error = Some(Error::OutcomeUnknown(Cause::NoTransaction));
+            return Flow::Done;
+        }
+        self.current += usize::from(last);
+        done_if(self.current > self.entries.count())
     }
 
     /// Any answer but `QUEUED` is the command's result, and `EXEC` will have none for it.
-    fn feed_queueing(&mut self, item: Item<'_>, fresh: bool) {
-        if fresh && self.opened && item == Item::whole(b"QUEUED") {
-            return;
-        }
+    fn feed_queueing(&mut self, item: Item<'_>) {
         self.note_error(item);
-        self.ran_alone |= fresh && !matches!(item, Item::Error(_));
-        if let Some(entry) = self.entries.get_mut(self.current) {
-            entry.feed(item);
+        if self.is_mid_answer || item != Item::whole(b"QUEUED") {
+            self.feed_answer(item);
+        } else {
+            self.current += 1;
         }
     }
 
-    fn feed_exec(&mut self, item: Item<'_>) -> Flow {
-        self.stage = Stage::Refused;
+    fn feed_exec(&mut self, item: Item<'_>, last: bool) -> Flow {
+        self.note_error(item);
+        self.stage = Stage::Aborted;
         match item {
-            Item::List(_) if self.opened => {
-                self.stage = Stage::Results;
-                self.current = 0;
-                self.skip_settled();
-                return Flow::More;
+            Item::List(_) => {
+                (self.stage, self.current) = (Stage::Results, 0);
+                return done_if(last);
             }
             Item::Null => self.error = Some(Error::Conflict),
             // A proxy that refuses `EXEC` leaves the server queueing everybody's commands.
-            Item::Error(error) if self.opened && !ends_transaction(error.bytes) => {
-                self.note_error(item);
-                return Flow::Poisoned;
-            }
-            _ => self.note_error(item),
+            Item::Error(error) if !ends_transaction(error.bytes) => return Flow::Poisoned,
+            _ => {}
         }
         Flow::Done
     }
 
     fn feed_result(&mut self, item: Item<'_>) {
-        if let Some(entry) = self.entries.get_mut(self.current) {
-            entry.feed(item);
-        }
-        if <()>::feed(&mut self.element, item) == Ok(Some(())) {
-            self.current += 1;
-            self.skip_settled();
-        }
-    }
-
-    fn skip_settled(&mut self) {
-        while self
-            .entries
-            .get(self.current)
-            .is_some_and(|entry| entry.is_settled())
+        while !self.is_mid_answer
+            && self
+                .entries
+                .get(self.current)
+                .is_some_and(Entry::is_settled)
         {
             self.current += 1;
         }
+        self.feed_answer(item);
     }
+
+    fn feed_answer(&mut self, item: Item<'_>) {
+        if let Some(entry) = self.entries.get_mut(self.current) {
+            entry.feed(item);
+        }
+        self.is_mid_answer = <()>::feed(&mut self.answer, item) == Ok(None);
+        self.current += usize::from(!self.is_mid_answer);
+    }
+}
+
+fn done_if(is_done: bool) -> Flow {
+    if is_done { Flow::Done } else { Flow::More }
 }
 
 fn ends_transaction(error: &[u8]) -> bool {
@@ -136,38 +160,21 @@ impl<E: Entries> Exchange for Transaction<E> {
     fn command(&self, index: u32) -> &dyn ToArgs {
         match (index as usize).checked_sub(1) {
             None => &"MULTI",
-            Some(index) => self
-                .entries
-                .get(index)
-                .map_or(&"EXEC", |entry| entry.command()),
+            Some(index) => self.entries.get(index).map_or(&"EXEC", Entry::command),
         }
     }
 
     fn feed(&mut self, item: Item<'_>, last: bool) -> Flow {
-        let fresh = core::mem::replace(&mut self.fresh, last);
         match self.stage {
-            Stage::Multi => {
-                self.note_error(item);
-                self.opened = self.error.is_none();
-            }
-            Stage::Queueing => self.feed_queueing(item, fresh),
-            Stage::Exec if last && matches!(item, Item::List(_)) => {
-                self.feed_exec(item);
-                return Flow::Done;
-            }
-            Stage::Exec => return self.feed_exec(item),
+            Stage::Multi => self.feed_multi(item, last),
+            Stage::Unopened => return self.feed_unopened(item, last),
+            Stage::Queueing if self.current < self.entries.count() => self.feed_queueing(item),
+            Stage::Queueing => return self.feed_exec(item, last),
             Stage::Results => {
                 self.feed_result(item);
-                return if last { Flow::Done } else { Flow::More };
+                return done_if(last);
             }
-            Stage::Invalid | Stage::Refused => return Flow::Done,
-        }
-        if last {
-            self.current += usize::from(self.stage == Stage::Queueing);
-            self.stage = match self.current < self.entries.count() {
-                true => Stage::Queueing,
-                false => Stage::Exec,
-            };
+            Stage::Invalid | Stage::Aborted => return Flow::Done,
         }
         Flow::More
     }
@@ -185,13 +192,12 @@ impl<E: Entries> Plan for Transaction<E> {
 
     fn finish(&mut self, driver: impl Driver, outcome: Result<(), Error>) -> Self::Output {
         outcome?;
-        if let Some(lease) = driver.lease().filter(|_| self.opened) {
+        if let (Some(lease), Stage::Results | Stage::Aborted) = (driver.lease(), self.stage) {
             // `EXEC` ends the watch, whatever it answers.
             driver.set_watching(lease, false);
         }
         match self.stage {
             Stage::Results => Ok(self.entries.take_results()),
-            _ if self.ran_alone && !self.opened => Err(Error::OutcomeUnknown(Cause::NoTransaction)),
             _ => Err(self.error.take().unwrap_or(DecodeError::OtherKind.into())),
         }
     }

@@ -1,4 +1,5 @@
-//! Seeded chaos: split, stalled and cut connections, with callers that wait, drop and park.
+//! Seeded chaos: split, stalled and cut connections, with callers that wait, drop and park
+//! their calls, pipelines and transactions.
 
 use std::{
     cell::RefCell,
@@ -16,6 +17,8 @@ use crate::harness::*;
 const SEEDS: u64 = 32;
 const CALLERS: u64 = 6;
 const CALLS: u64 = 25;
+/// The commands in a pipeline or a transaction.
+const BATCH: u64 = 3;
 
 const QUICK: Config = CONFIG
     .with_timeout(Duration::from_millis(200))
@@ -28,6 +31,7 @@ struct Ledger {
     calm: bool,
     applied: BTreeSet<u64>,
     told: BTreeMap<u64, Result<(), Error>>,
+    transactions: Vec<[u64; BATCH as usize]>,
 }
 
 type Shared = Rc<RefCell<Ledger>>;
@@ -42,9 +46,15 @@ async fn pause(rng: &mut Rng) {
     sleep(Duration::from_millis(rng.u64(..most))).await;
 }
 
+fn run(id: u64, ledger: &Shared) -> String {
+    assert!(ledger.borrow_mut().applied.insert(id), "{id} ran twice");
+    format!("*2 :{id} {}", bulk(&padding(id)))
+}
+
 /// Applies every whole command that reached it, even after it has cut the connection.
 async fn serve(mut peer: Peer, ledger: Shared, mut rng: Rng) {
     let mut channels = BTreeSet::new();
+    let mut queued: Option<Vec<u64>> = None;
     let (mut is_cut, mut notice) = (false, '*');
     while let Some(command) = peer.command().await {
         let mut reply = match command.split(' ').collect::<Vec<_>>()[..] {
@@ -62,11 +72,26 @@ async fn serve(mut peer: Peer, ledger: Shared, mut rng: Rng) {
                 channels.remove(channel);
                 format!("{notice}3 +unsubscribe +{channel} :0")
             }
+            ["MULTI"] => {
+                assert_eq!(queued.replace(Vec::new()), None);
+                "+OK".to_owned()
+            }
+            ["EXEC"] => {
+                let ids = queued.take().unwrap();
+                assert_eq!(ids, batch(ids[0]), "another call came into a transaction");
+                let results = Vec::from_iter(ids.iter().map(|&id| run(id, &ledger)));
+                format!("*{BATCH} {}", results.join(" "))
+            }
             ["APPLY", id, text] => {
-                let number = id.parse().unwrap();
-                assert_eq!(text, padding(number));
-                assert!(ledger.borrow_mut().applied.insert(number), "{id} ran twice");
-                format!("*2 :{id} {}", bulk(text))
+                let id = id.parse().unwrap();
+                assert_eq!(text, padding(id));
+                match &mut queued {
+                    Some(ids) => {
+                        ids.push(id);
+                        "+QUEUED".to_owned()
+                    }
+                    None => run(id, &ledger),
+                }
             }
             _ => panic!("nobody sent {command}"),
         };
@@ -96,15 +121,45 @@ async fn serve(mut peer: Peer, ledger: Shared, mut rng: Rng) {
     }
 }
 
-async fn apply(redis: Redis, id: u64) -> Result<(), Error> {
-    let echo: (u64, String) = redis.call(("APPLY", id, padding(id))).await?;
-    assert_eq!(echo, (id, padding(id)), "this is another call's reply");
-    Ok(())
+fn batch(first: u64) -> [u64; BATCH as usize] {
+    std::array::from_fn(|n| first + n as u64)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Single,
+    Pipeline,
+    Transaction,
+}
+
+/// Gives the outcome of each command, from `first` on.
+async fn apply(redis: Redis, first: u64, form: Form) -> Vec<Result<(), Error>> {
+    let call = |id| redis.call::<(u64, String)>(("APPLY", id, padding(id)));
+    let echoes = match form {
+        Form::Single => vec![call(first).await],
+        Form::Pipeline => redis.pipeline(batch(first).map(call)).await.into(),
+        Form::Transaction => match redis.transaction(batch(first).map(call)).await {
+            Ok(echoes) => echoes.into(),
+            Err(error) => vec![Err(error); BATCH as usize],
+        },
+    };
+    let check = |(id, echo): (u64, Result<_, Error>)| {
+        echo.map(|echo| assert_eq!(echo, (id, padding(id)), "this is another call's reply"))
+    };
+    (first..).zip(echoes).map(check).collect()
 }
 
 async fn caller(redis: Redis, first: u64, ledger: Shared, mut rng: Rng) {
-    for id in first..first + CALLS {
-        let call = apply(redis, id);
+    for id in (first..first + CALLS).map(|n| n * BATCH) {
+        let form = match rng.u8(..8) {
+            0 => Form::Pipeline,
+            1 => Form::Transaction,
+            _ => Form::Single,
+        };
+        if form == Form::Transaction {
+            ledger.borrow_mut().transactions.push(batch(id));
+        }
+        let call = apply(redis, id, form);
         let result = match rng.u8(..10) {
             0 | 1 => timeout(Duration::from_millis(rng.u64(..8)), call)
                 .await
@@ -116,7 +171,7 @@ async fn caller(redis: Redis, first: u64, ledger: Shared, mut rng: Rng) {
             }
             _ => Some(call.await),
         };
-        let told = result.map(|result| (id, result));
+        let told = (id..).zip(result.into_iter().flatten());
         ledger.borrow_mut().told.extend(told);
         pause(&mut rng).await;
     }
@@ -163,7 +218,8 @@ async fn storm(Rig { redis, net, .. }: Rig, mut rng: Rng) -> Ledger {
     // Nothing has leaked or jammed: once the faults end, so do the errors.
     ledger.borrow_mut().calm = true;
     sleep(Duration::from_secs(2)).await;
-    assert_eq!(apply(redis, CALLERS * CALLS).await, Ok(()));
+    let last = CALLERS * CALLS * BATCH;
+    assert_eq!(apply(redis, last, Form::Single).await, [Ok(())]);
     let both = tokio::join!(redis.subscribe("a"), redis.subscribe("b"));
     assert!(both.0.is_ok() && both.1.is_ok());
     listener.cancel().await;
@@ -192,6 +248,10 @@ fn each_reply_reaches_its_own_caller_and_each_error_tells_the_truth() {
             };
             storm(rig, Rng::with_seed(seed)).await
         });
+        for ids in ledger.transactions {
+            let applied = ids.map(|id| ledger.applied.contains(&id));
+            assert_eq!(applied, [applied[0]; _], "{ids:?} ran in part");
+        }
         for (id, result) in ledger.told {
             match (result, ledger.applied.contains(&id)) {
                 (Ok(()), true) => done += 1,
