@@ -88,6 +88,14 @@ impl<'a> Outbox<'a> {
         args: &dyn ToArgs,
         cursor: &mut Cursor,
     ) -> Result<Progress, InvalidArgument> {
+        #[cfg(feature = "alloc")]
+        if !cursor.is_mid_command()
+            && let Some(room) = self.buffer.get_mut(self.len..)
+            && let Some(len) = args.encode_whole(room)
+        {
+            self.len += len;
+            return Ok(Progress::Complete);
+        }
         let count = count(args)?;
         if cursor.is_mid_command() && cursor.count != count {
             return Err(InvalidArgument::Unstable);
