@@ -123,6 +123,11 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
             .with(|state| state.session.set_watching(lease, watching))
     }
 
+    fn read_clock(self) {
+        self.0
+            .lock(|state| state.session.handle_time((self.0.now)()));
+    }
+
     fn abandon_watch(self, lease: Lease) {
         self.0.with(|state| state.session.abandon_watch(lease));
     }

@@ -49,6 +49,10 @@ pub trait Driver: Copy {
     /// See [`Session::abandon_watch`](crate::session::Session::abandon_watch).
     fn abandon_watch(self, lease: Lease);
 
+    /// Tells the session the time, where [`Driver::poll`] does not always do so. A stream calls it
+    /// after each wait of the application's, so that its deadline is renewed from the present.
+    fn read_clock(self) {}
+
     /// The link that all of this driver's calls go over, if it has one to itself.
     fn lease(self) -> Option<Lease> {
         None

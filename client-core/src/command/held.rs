@@ -138,6 +138,10 @@ macro_rules! pass_on {
             self.$field.set_watching(lease, watching)
         }
 
+        fn read_clock(self) {
+            self.$field.read_clock();
+        }
+
         fn abandon_watch(self, lease: Lease) {
             self.$field.abandon_watch(lease);
         }

@@ -1,6 +1,6 @@
 //! Values larger than RAM, moved through a buffer of the caller's.
 
-use core::{fmt, future::poll_fn, pin::pin, task::Poll};
+use core::{fmt, future::poll_fn, pin::pin, task::Poll, time::Duration};
 
 use super::{Blocking, Call, Driver, call::poll_single};
 use crate::{
@@ -40,7 +40,8 @@ impl<D: Driver, A: ToArgs> Call<D, A, Reply<Option<()>>> {
         buffer: &mut [u8],
         mut sink: impl AsyncFnMut(&[u8]) -> Result<(), E>,
     ) -> Result<Option<u64>, StreamError<E>> {
-        if buffer.len() < D::of(&self.pending).input_capacity() {
+        let driver = D::of(&self.pending);
+        if buffer.len() < driver.input_capacity() {
             return Err(Error::from(InvalidArgument::BufferTooSmall).into());
         }
         let mut call = pin!(self.map_driver(Blocking));
@@ -80,6 +81,7 @@ impl<D: Driver, A: ToArgs> Call<D, A, Reply<Option<()>>> {
             }
             if let Some(piece @ [_, ..]) = buffer.get(..len) {
                 sink(piece).await.map_err(StreamError::Local)?;
+                driver.read_clock();
             }
             if done {
                 return Ok(total);
@@ -110,12 +112,15 @@ impl<D: Driver, A: ToArgs, X: Decode> Call<D, A, X> {
         buffer: &mut [u8],
         mut source: impl AsyncFnMut(usize, &mut [u8]) -> Result<(), E>,
     ) -> Result<X::Output, StreamError<E>> {
+        let driver = D::of(&self.pending);
         let mut call = self.map_args(|args| Streamed::new(args, buffer));
         call.args.prepare().map_err(Error::from)?;
-        let mut call = pin!(call.map_driver(Blocking));
+        // As for any call that waits, the reply's time then counts from the end of the command.
+        let mut call = pin!(call.map_driver(Blocking).waiting(Duration::from_micros(1)));
         loop {
             if let Some((offset, piece)) = call.as_mut().project().args.next_piece() {
                 source(offset, piece).await.map_err(StreamError::Local)?;
+                driver.read_clock();
             }
             let progress = poll_fn(|cx| match call.as_mut().poll(cx) {
                 Poll::Pending if !call.args.needs_next_piece() => Poll::Pending,
