@@ -25,8 +25,10 @@ impl<D: Driver> Client<D> {
     /// ```
     ///
     /// If Redis or Valkey refuses a command as it is queued, none runs and the error is that
-    /// refusal. Ruvio runs the rest, and the refusal is that command's result. A user who
-    /// may not send `MULTI` gets [`Cause::NoTransaction`]: the commands have then run one by one.
+    /// refusal. Ruvio runs the rest, and the refusal is that command's result; it also runs
+    /// `PUBLISH` as it is queued, even if the transaction then meets a conflict.
+    ///
+    /// A user who may not send `MULTI` gets [`Cause::NoTransaction`]: commands have run singly.
     pub fn transaction<B: Batch<D>>(self, calls: B) -> Batched<D, Transaction<B::Entries>> {
         Batched::new(self.0, Transaction::new(calls.into_entries()))
     }

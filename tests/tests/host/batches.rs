@@ -102,6 +102,22 @@ fn a_command_that_is_refused_in_a_transaction_shifts_no_result() {
 }
 
 #[test]
+fn a_transaction_across_slots_runs_whole_or_is_refused_whole() {
+    with_each_client(async |redis, _| {
+        let outcome = redis.transaction([redis.incr("a"), redis.incr("b")]).await;
+        let expected = match outcome {
+            Ok(_) => Some(1),
+            refusal => {
+                assert_eq!(code(refusal), "CROSSSLOT");
+                None
+            }
+        };
+        let counts = redis.pipeline([redis.get("a"), redis.get("b")]).await;
+        assert_eq!(counts, [Ok(expected), Ok(expected)]);
+    });
+}
+
+#[test]
 fn long_transactions_from_several_tasks_do_not_mix() {
     with_each_client(async |redis, _| {
         let tasks = (0..20).map(|_| async move {

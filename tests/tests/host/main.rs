@@ -7,6 +7,7 @@ mod harness;
 mod hosted;
 mod logins;
 mod outages;
+mod permissions;
 mod streams;
 mod scans;
 mod scripts;

@@ -72,12 +72,12 @@ fn a_body_that_sends_no_transaction_leaves_nothing_watched() {
 #[test]
 fn only_the_first_transaction_of_a_body_is_guarded_and_none_runs_twice() {
     with_each_client(async |other, _| {
-        let outcome = other.watch("k", async |redis| {
+        let outcome = other.watch("n", async |redis| {
             assert_eq!(redis.transaction([redis.incr("n")]).await?, [Ok(1)]);
-            other.incr("k").await?;
+            other.incr("n").await?;
             redis.transaction([redis.incr("n")]).await
         });
-        assert_eq!(outcome.await, Ok([Ok(2)]));
+        assert_eq!(outcome.await, Ok([Ok(3)]));
     });
 }
 
