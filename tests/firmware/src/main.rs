@@ -6,9 +6,11 @@
 #![no_std]
 #![no_main]
 
+mod batches;
 mod commands;
 mod connection;
 mod sharing;
+mod streams;
 mod subscriptions;
 
 use embassy_executor::Spawner;
@@ -47,6 +49,8 @@ async fn run(scenario: &str, redis: Redis, spawner: Spawner) -> Result<(), Error
     match scenario {
         "typed_commands" => commands::typed_commands(redis).await,
         "large_values" => commands::large_values(redis).await,
+        "streams" => streams::mebibyte(redis).await,
+        "batches" => batches::batches(redis).await,
         "many_tasks" => sharing::many_tasks(redis, spawner).await,
         "dropped_calls" => sharing::dropped_calls(redis).await,
         "subscription" => subscriptions::subscription(redis).await,

@@ -55,6 +55,24 @@ fn values_may_be_larger_than_the_buffers_and_the_ram() {
 }
 
 #[test]
+fn a_mebibyte_streams_up_and_down_through_small_buffers() {
+    let server = Server::redis();
+    Device::start(&server, "streams", URL).passes();
+
+    let pattern: Vec<u8> = (0..251).cycle().take(1024 * 1024).collect();
+    assert!(server.command::<Vec<u8>>(&["GET", "image"]) == pattern);
+}
+
+#[test]
+fn pipelines_transactions_and_watches_work_under_both_protocols() {
+    for protocol in PROTOCOLS {
+        let server = Server::redis();
+        Device::start(&server, "batches", &url(protocol)).passes();
+        assert_eq!(server.command::<u32>(&["GET", "n"]), 86);
+    }
+}
+
+#[test]
 fn many_tasks_share_one_connection() {
     let server = Server::redis();
     let mut device = Device::start(&server, "many_tasks", URL);
