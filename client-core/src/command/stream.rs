@@ -18,6 +18,15 @@ pub enum StreamError<E> {
     Local(E),
 }
 
+impl<D: Driver, A, X> Call<D, A, X> {
+    /// A stream has the terms of a blocking command: a link of its own, a deadline that counts from
+    /// the end of the command, and a connection that is closed if it is abandoned. Skipping the
+    /// rest of a large value could keep a slow link busy for minutes.
+    fn into_stream(self) -> Call<Blocking<D>, A, X> {
+        self.map_driver(Blocking).waiting(Duration::from_micros(1))
+    }
+}
+
 impl<D: Driver, A: ToArgs> Call<D, A, Reply<Option<()>>> {
     /// Hands the value to `sink` piece by piece, and gives its length if there is one.
     ///
@@ -32,7 +41,7 @@ impl<D: Driver, A: ToArgs> Call<D, A, Reply<Option<()>>> {
     ///
     /// `buffer` must be at least as large as the client's receive buffer. The timeout starts anew
     /// with each kibibyte. It needs a [spare link](super::Client::hold_spare_link), so that a slow
-    /// sink delays nobody else.
+    /// sink delays nobody else. Stopping halfway costs that link a reconnect.
     ///
     /// The compiler proves this future `Send` only if `sink` borrows nothing: use `async move`.
     pub async fn download<E>(
@@ -44,7 +53,7 @@ impl<D: Driver, A: ToArgs> Call<D, A, Reply<Option<()>>> {
         if buffer.len() < driver.input_capacity() {
             return Err(Error::from(InvalidArgument::BufferTooSmall).into());
         }
-        let mut call = pin!(self.map_driver(Blocking));
+        let mut call = pin!(self.into_stream());
         let mut total = None;
         loop {
             let (mut len, mut found) = (0, false);
@@ -115,8 +124,7 @@ impl<D: Driver, A: ToArgs, X: Decode> Call<D, A, X> {
         let driver = D::of(&self.pending);
         let mut call = self.map_args(|args| Streamed::new(args, buffer));
         call.args.prepare().map_err(Error::from)?;
-        // As for any call that waits, the reply's time then counts from the end of the command.
-        let mut call = pin!(call.map_driver(Blocking).waiting(Duration::from_micros(1)));
+        let mut call = pin!(call.into_stream());
         loop {
             if let Some((offset, piece)) = call.as_mut().project().args.next_piece() {
                 source(offset, piece).await.map_err(StreamError::Local)?;

@@ -102,6 +102,18 @@ async fn a_slow_upload_goes_on_until_it_stops_moving() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn a_download_that_is_dropped_does_not_keep_its_link_busy() {
+    let (Rig { redis, net, .. }, _shared, mut spare) = with_spare().await;
+    let dropped = spawn(download(redis, Duration::ZERO));
+    spare.answer("GET k", "$100000000 v").await;
+    dropped.cancel().await;
+    let next = spawn(download(redis, Duration::ZERO));
+    spare.expect_close().await;
+    net.greet().await.answer("GET k", "$1 v").await;
+    assert_eq!(next.result().await, Ok(Some(1)));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn a_download_that_is_cut_off_does_not_pass_for_whole() {
     let (Rig { redis, .. }, _shared, mut spare) = with_spare().await;
     let value = spawn(download(redis, Duration::ZERO));

@@ -90,7 +90,6 @@ fn a_stream_that_stops_halfway_leaves_its_link_usable_and_the_value_whole() {
         });
         assert_eq!(stopped.await, Err(StreamError::Local("full")));
         assert_eq!(held.client().ping().await, Ok(()));
-        assert_eq!(redis.status().disconnects, 0);
 
         for end in [0, 512, MIB / 2, MIB - 512] {
             let set = held.client().set("k", Upload::of_len(MIB));
