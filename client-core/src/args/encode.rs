@@ -174,8 +174,11 @@ impl Window<'_> {
         // An upload that starts over no longer has the bytes that are next.
         self.stable &= self.at.offset >= body + offset || self.room.is_empty();
         self.put(body + offset, bytes);
-        let end = self.put(body + len, CRLF);
-        self.close_part(end);
+        // Not earlier, even if the body is out: the later pieces would pass for the next argument.
+        if offset + bytes.len() == len {
+            let end = self.put(body + len, CRLF);
+            self.close_part(end);
+        }
     }
 
     /// Copies those of `bytes` that are next, given that they belong at `position` in the current

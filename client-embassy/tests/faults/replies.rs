@@ -143,6 +143,19 @@ async fn durations_go_out_in_whole_milliseconds_and_never_as_zero() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn an_argument_in_pieces_may_be_cut_at_any_byte() {
+    let Rig { redis, net, .. } = start_sized::<1, 16, 64, 1>(CONFIG);
+    let mut peer = net.greet().await;
+    for key in (1..=32).map(|len| "k".repeat(len)) {
+        let command = format!("SET {key} 1.5");
+        let set = spawn(redis.set(key, 1.5));
+        peer.answer(&command, "+OK").await;
+        assert_eq!(set.result().await, Ok(true));
+        peer.expect_nothing().await;
+    }
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn a_bad_argument_deep_in_a_long_list_runs_nothing() {
     let (Rig { redis, net, .. }, mut peer) = connected().await;
     let mut readings = [1.5; 200];
