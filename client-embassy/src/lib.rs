@@ -33,7 +33,7 @@ pub use resplet_core::{BoundedJson, Json};
 pub use resplet_core::{
     Cause, Error, Instant, InvalidArgument, ServerError, UnixTime,
     args::{ArgWriter, ToArg, ToArgs, Upload},
-    command::{Call, Held, Scan, Script, StreamError},
+    command::{Call, Delivery, GroupReader, Held, Scan, Script, StreamError},
     config::{Address, Config, ConfigError, Protocol, RetryPolicy},
     reply::{Chunk, DecodeError, Expiry, FromReply, Item},
     session::{LinkState, LinkStatus},

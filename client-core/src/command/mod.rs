@@ -3,6 +3,7 @@
 mod batch;
 mod call;
 mod driver;
+mod group;
 mod held;
 mod pipeline;
 mod raw;
@@ -16,6 +17,7 @@ mod watch;
 pub use batch::{Batch, Entries, Entry};
 pub use call::Call;
 pub use driver::{Driver, Exchange, Subscribe};
+pub use group::{Delivery, GroupReader};
 pub use held::{Blocking, Held};
 pub use pipeline::{Batched, Pipeline};
 pub use raw::{Raw, check_raw};

@@ -1,6 +1,7 @@
 //! The client against a scripted server, on an in-memory transport and a paused clock.
 
 mod deadlines;
+mod groups;
 mod handshake;
 mod harness;
 mod order;

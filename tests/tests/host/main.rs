@@ -3,6 +3,7 @@
 mod batches;
 mod commands;
 mod crowds;
+mod groups;
 mod harness;
 mod hosted;
 mod logins;

@@ -1,0 +1,99 @@
+//! Reading a stream as one consumer of a group.
+
+use resplet_embassy::{Cause, DecodeError, Delivery, Error};
+use resplet_tests::Server;
+
+use crate::harness::{code, on_each_target, start, start_sized, until, with_each_client};
+
+type Fields = heapless::Vec<(heapless::String<4>, i32), 1>;
+
+fn add(server: &Server, number: impl ToString) -> String {
+    server.command(&["XADD", "s", "*", "n", &number.to_string()])
+}
+
+fn number(delivery: &Delivery<Fields>) -> i32 {
+    delivery.fields.as_ref().unwrap()[0].1
+}
+
+#[test]
+fn a_reader_gets_what_its_consumer_left_unacknowledged_and_then_what_is_new() {
+    with_each_client(async |redis, server| {
+        let ids: Vec<_> = (0..40).map(|number| add(server, number)).collect();
+        let reader = |consumer| redis.group_reader::<Fields, 10>("s", "g", consumer);
+        assert_eq!(code(reader("a").next().await), "NOGROUP");
+        let mut first = reader("a").create_at_start();
+        for expected in 0..25 {
+            let delivery = first.next().await.unwrap();
+            assert_eq!(number(&delivery), expected);
+            if expected % 2 == 0 {
+                assert_eq!(first.ack(delivery.id).await, Ok(true));
+                assert_eq!(first.ack(delivery.id).await, Ok(false));
+            }
+        }
+        assert_eq!(
+            number(&reader("b").create_at_end().next().await.unwrap()),
+            30
+        );
+        add(server, 40);
+        server.run(&["XDEL", "s", &ids[3]]);
+
+        let (mut second, mut numbers) = (reader("a"), Vec::new());
+        while let Some(delivery) = second.try_next().await.unwrap() {
+            numbers.push(number(&delivery));
+        }
+        let left = (1..25).step_by(2).filter(|&number| number != 3);
+        assert_eq!(numbers, left.chain(25..30).chain([40]).collect::<Vec<_>>());
+    });
+}
+
+#[test]
+fn a_waiting_reader_delays_nobody_and_makes_its_group_again_after_a_restart() {
+    on_each_target(&[], async |target| {
+        let redis = start(target.config());
+        add(&target.server, 0);
+        let mut reader = redis
+            .group_reader::<Fields, 1>("s", "g", "a")
+            .create_at_end();
+        for round in 1..=2 {
+            let waiting = tokio::spawn(async move { (reader.next().await, reader) });
+            let groups = || redis.call::<Vec<()>>(("XINFO", "GROUPS", "s"));
+            while !groups().await.is_ok_and(|groups| groups.len() == 1) {}
+            assert_eq!(redis.incr("n").await, Ok(1));
+            add(&target.server, round);
+            let delivery;
+            (delivery, reader) = waiting.await.unwrap();
+            assert_eq!(number(&delivery.unwrap()), round);
+            target.server.restart();
+            until(|| redis.status().disconnects >= round as u32).await;
+            // The spare link may not have noticed yet.
+            while redis
+                .hold_spare_link()
+                .unwrap()
+                .client()
+                .ping()
+                .await
+                .is_err()
+            {}
+        }
+    });
+}
+
+#[test]
+fn an_entry_that_does_not_decode_can_be_acknowledged_and_hides_no_other() {
+    on_each_target(&[], async |target| {
+        let redis = start_sized::<4, 256, 256, 1>(target.config());
+        for value in ["1", &"x".repeat(1000), "3"] {
+            add(&target.server, value);
+        }
+        let mut reader = redis
+            .group_reader::<Fields, 4>("s", "g", "a")
+            .create_at_start();
+        assert_eq!(reader.next().await, Err(Error::NotSent(Cause::NoSpareLink)));
+        for expected in [Ok(1), Err(DecodeError::NotThatNumber), Ok(3)] {
+            let Delivery { id, fields } = reader.try_next().await.unwrap().unwrap();
+            assert_eq!(fields.map(|fields| fields[0].1), expected);
+            assert_eq!(reader.ack(id).await, Ok(true));
+        }
+        assert_eq!(reader.try_next().await, Ok(None));
+    });
+}
