@@ -1,4 +1,5 @@
 // Prints the rows of `browser-cpu` and `browser-rate`, or of the ids given, as lines of JSON.
+// `--tuned-shim` races a faster peer than users can install: see `page/peer.ts`.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -6,6 +7,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { parseArgs } from "node:util";
 import { build } from "esbuild";
 import { program, startBridge, startServer } from "../../tests/browser/support/programs.js";
 
@@ -40,7 +42,12 @@ async function runPage(url, profile) {
   return outcome;
 }
 
-const ids = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(UNITS);
+const { values, positionals } = parseArgs({
+  options: { "tuned-shim": { type: "boolean" } },
+  allowPositionals: true,
+});
+const query = values["tuned-shim"] ? "?tuned-shim" : "";
+const ids = positionals.length > 0 ? positionals : Object.keys(UNITS);
 const unknown = ids.find((id) => !Object.hasOwn(UNITS, id));
 if (unknown) throw new Error(`${unknown} is not one of ${Object.keys(UNITS).join(", ")}`);
 
@@ -57,7 +64,7 @@ try {
     inject: ["bench/browser/page/globals.ts"],
   });
   for (const id of ids) {
-    for (const row of await runPage(`${bridge.pageUrl}/#${id}`, join(folder, `.${id}`))) {
+    for (const row of await runPage(`${bridge.pageUrl}/${query}#${id}`, join(folder, `.${id}`))) {
       console.log(JSON.stringify({ id, ...row, peer_name: "node-redis codec", unit: UNITS[id] }));
     }
   }

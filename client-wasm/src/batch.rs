@@ -5,6 +5,7 @@
 
 use std::{ops::Range, rc::Rc};
 
+use resp_nostd::{Arguments, Sink};
 use resplet_core::{
     InvalidArgument, Shape,
     args::{ArgWriter, Millis, ToArg, ToArgs},
@@ -121,5 +122,23 @@ impl ToArgs for Call {
             Some(Ok(millis)) => millis.write_arg(out),
             Some(Err(reason)) => out.refuse(reason),
         });
+    }
+
+    fn encode_whole(&self, buffer: &mut [u8]) -> Option<usize> {
+        let rows = self.rows();
+        let is_plain = rows.iter().all(|row| row[0] == Staged::Bytes as u32);
+        is_plain.then(|| resp_nostd::encode(buffer, Plain(self)).ok())?
+    }
+}
+
+/// A call that has no argument but bytes.
+struct Plain<'a>(&'a Call);
+
+impl Arguments for Plain<'_> {
+    #[inline(always)]
+    fn write_to(&self, sink: &mut impl Sink) {
+        for row in self.0.rows() {
+            sink.bytes(self.0.batch.bytes(row));
+        }
     }
 }

@@ -60,7 +60,7 @@ impl Reader for Replies<'_> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, call: CallId, mut item: Item<'_>, last: bool) -> Flow {
         if self.tape.open_id().is_none() {
             let Some(call) = &self.calls[call.slot()] else {

@@ -127,7 +127,7 @@ impl Shared {
     ) {
         if place(&mut self.client.borrow_mut()).has_values() {
             let mut tape = mem::take(place(&mut self.client.borrow_mut()));
-            tape.drain(|entries, text, bytes| read(&self.host, entries, text, bytes));
+            tape.drain(|rows, json, bytes| read(&self.host, rows, json, bytes));
             *place(&mut self.client.borrow_mut()) = tape;
         }
     }

@@ -20,10 +20,10 @@ extern "C" {
     fn fetch_credentials(this: &Host, link: usize, attempt: u32);
 
     #[wasm_bindgen(method)]
-    pub fn replies(this: &Host, entries: &[u32], text: &[u8], bytes: &[u8]);
+    pub fn replies(this: &Host, rows: &[u32], json: &[u8], bytes: &[u8]);
 
     #[wasm_bindgen(method)]
-    pub fn messages(this: &Host, entries: &[u32], text: &[u8], bytes: &[u8]);
+    pub fn messages(this: &Host, rows: &[u32], json: &[u8], bytes: &[u8]);
 
     #[wasm_bindgen(method)]
     fn error(this: &Host, code: &str, message: &str, reason: Option<String>) -> JsValue;

@@ -115,8 +115,8 @@ impl Socket {
     }
 
     pub fn send(&self, bytes: &[u8]) {
-        // A copy, because Node's `ws` may read it later. If sending fails, a close event follows.
-        let _ = self.inner.send_with_js_u8_array(&Uint8Array::from(bytes));
+        // If sending fails, a close event follows.
+        let _ = self.inner.send_with_u8_array(bytes);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::mem;
 
 use resplet_core::{
-    reply::Chunk,
+    reply::{Chunk, Item},
     session::{self, Membership, Notice, Topic},
 };
 
@@ -138,7 +138,7 @@ impl session::Subscribers for Subscribers {
         for &(id, binary) in &self.receivers {
             self.tape.start(id as u32, binary);
             if fits {
-                self.tape.push_string(message);
+                self.tape.push(Item::whole(message));
             } else {
                 self.tape.skip_string(self.size);
             }

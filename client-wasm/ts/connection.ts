@@ -112,9 +112,13 @@ export class Connection {
   // The rest is for the engine.
 
   openSocket(): unknown {
-    const socket = new (this.#options.WebSocket ?? WebSocket)(this.#url) as WebSocket;
-    // A close event follows each error, but Node's `ws` throws the errors that nobody listens for.
+    if (!this.#options.WebSocket) return new WebSocket(this.#url);
+    // Node's `ws` is not quite a WebSocket. It throws the errors that nobody listens for, though a
+    // close event follows each, and it may read what it is sent after the engine has reused that.
+    const socket = new this.#options.WebSocket(this.#url) as WebSocket;
+    const send = socket.send.bind(socket);
     socket.onerror = () => {};
+    socket.send = (bytes) => send((bytes as Uint8Array).slice());
     return socket;
   }
 
@@ -137,13 +141,13 @@ export class Connection {
       );
   }
 
-  replies(entries: Uint32Array, text: Uint8Array, bytes: Uint8Array): void {
-    playTape(entries, text, bytes, this.#calls);
+  replies(rows: Uint32Array, json: Uint8Array, bytes: Uint8Array): void {
+    playTape(rows, json, bytes, this.#calls);
     this.#checkIdle();
   }
 
-  messages(entries: Uint32Array, text: Uint8Array, bytes: Uint8Array): void {
-    playTape(entries, text, bytes, this.#subscriptions);
+  messages(rows: Uint32Array, json: Uint8Array, bytes: Uint8Array): void {
+    playTape(rows, json, bytes, this.#subscriptions);
   }
 
   error(code: string, message: string, reason: string | undefined): RespletError {

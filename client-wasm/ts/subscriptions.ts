@@ -35,6 +35,7 @@ interface Subscriber extends SubscribeOptions {
   muted: boolean;
 }
 
+/** @internal */
 export class Subscriptions implements Receiver {
   readonly #ids = new Ids();
   readonly #subscribers: (Subscriber | undefined)[] = [];

@@ -1,13 +1,9 @@
-// Builds values from a tape, in the form that `src/tape.rs` describes.
+// Builds values from a tape, in the form that `src/tape/mod.rs` describes.
 
-import { Tag } from "../pkg/engine.js";
+import { Marker, Outcome } from "../pkg/engine.js";
 import { RespletError } from "./errors.js";
 
-const MAX_DEPTH = 512;
-/** The length of a list or a map that runs to an `End`. */
-const STREAMED = 0xffff_ffff;
-/** V8 copies a shorter slice of a string. A longer one keeps the whole string alive. */
-const SHORTEST_SHARING_SLICE = 13;
+const FIRST_MARKER = 0xdc00;
 
 const decoder = /* @__PURE__ */ new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
@@ -17,166 +13,81 @@ export interface Receiver {
   reject(id: number, error: RespletError): void;
 }
 
-export function playTape(
-  entries: Uint32Array,
-  text: Uint8Array,
-  bytes: Uint8Array,
-  to: Receiver,
-): void {
-  new Tape(entries, text.length > 0 ? decoder.decode(text) : "", bytes).play(to);
-}
-
-class Tape {
-  readonly #entries: Uint32Array;
-  readonly #text: string;
-  readonly #bytes: Uint8Array;
-  #at = 0;
-  #textAt = 0;
-  #bytesAt = 0;
-
-  constructor(entries: Uint32Array, text: string, bytes: Uint8Array) {
-    this.#entries = entries;
-    this.#text = text;
-    this.#bytes = bytes;
-  }
-
-  play(to: Receiver): void {
-    const entries = this.#entries;
-    while (this.#at < entries.length) {
-      const id = entries[this.#at + 1] as number;
-      const failed = entries[this.#at + 2] === Tag.Error;
-      this.#at += 2;
+export function playTape(rows: Uint32Array, json: Uint8Array, bytes: Uint8Array, to: Receiver) {
+  const elements: unknown[] = json.length > 0 ? JSON.parse(decoder.decode(json)) : [];
+  let element = 0;
+  let bytesStart = 0;
+  for (let at = 0; at < rows.length; at += 3) {
+    const id = rows[at] as number;
+    const outcome = rows[at + 1] as Outcome;
+    const payload = rows[at + 2] as number;
+    if (outcome === Outcome.Json) to.resolve(id, elements[element++]);
+    else if (outcome === Outcome.Integer) to.resolve(id, payload | 0);
+    else if (outcome === Outcome.Boolean) to.resolve(id, payload !== 0);
+    else if (outcome === Outcome.Null) to.resolve(id, null);
+    else if (outcome !== Outcome.Marked) to.reject(id, failure(outcome, payload));
+    else {
       try {
-        const value = this.#value(0);
-        if (failed) throw value;
-        to.resolve(id, value);
+        const value = revive(elements[element++], bytes, bytesStart);
+        if (value instanceof RespletError) to.reject(id, value);
+        else to.resolve(id, value);
       } catch (error) {
-        this.#skipValue();
         to.reject(id, error as RespletError);
       }
-    }
-  }
-
-  #value(depth: number): unknown {
-    const tag = this.#entries[this.#at] as Tag;
-    const payload = this.#entries[this.#at + 1] as number;
-    this.#at += 2;
-    switch (tag) {
-      case Tag.Text:
-        return this.#ownText(payload);
-      case Tag.Integer:
-        return payload | 0;
-      case Tag.Null:
-        return null;
-      case Tag.Boolean:
-        return payload !== 0;
-      case Tag.List:
-        return this.#list(payload, deeper(depth));
-      case Tag.Map:
-        return this.#map(payload, deeper(depth));
-      case Tag.Bytes:
-        this.#bytesAt += payload;
-        return this.#bytes.slice(this.#bytesAt - payload, this.#bytesAt);
-      default:
-        return this.#rareValue(tag, payload);
-    }
-  }
-
-  #rareValue(tag: Tag, payload: number): unknown {
-    if (tag === Tag.NotText) throw notText("read it through `bytes`");
-    if (tag === Tag.TooLarge) {
-      const message = `the reply has ${payload} bytes, which is over maxReplyBytes`;
-      throw new RespletError("TOO_LARGE", message, { size: payload });
-    }
-    const text = this.#ownText(payload);
-    if (tag === Tag.Error) return new RespletError(text.split(" ", 1)[0] as string, text);
-    if (tag === Tag.Number) return Number(text.replace("inf", "Infinity"));
-    if (!/^[+-]?\d+$/.test(text)) throw new RespletError("PROTOCOL", "a big number is malformed");
-    return Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text);
-  }
-
-  #list(length: number, depth: number): unknown[] {
-    if (length === STREAMED) {
-      const list = [];
-      while (!this.#takeEnd()) list.push(this.#value(depth));
-      return list;
-    }
-    const list = new Array(length);
-    for (let i = 0; i < length; i++) list[i] = this.#value(depth);
-    return list;
-  }
-
-  #map(length: number, depth: number): object {
-    const map: Record<string, unknown> = {};
-    for (let i = 0; length === STREAMED ? !this.#takeEnd() : i < length; i++) {
-      const field = this.#field(depth);
-      const value = this.#value(depth);
-      if (field === "__proto__") {
-        Object.defineProperty(map, field, {
-          value,
-          enumerable: true,
-          writable: true,
-          configurable: true,
-        });
-      } else {
-        map[field] = value;
-      }
-    }
-    return map;
-  }
-
-  #field(depth: number): string {
-    if (this.#entries[this.#at] === Tag.Text) {
-      // A property's name is always a copy.
-      this.#at += 2;
-      return this.#sharedText(this.#entries[this.#at - 1] as number);
-    }
-    const field = this.#value(depth);
-    if (!(field instanceof Uint8Array)) return String(field);
-    try {
-      return decoder.decode(field);
-    } catch {
-      throw notText("it is the name of a field, which an object cannot hold");
-    }
-  }
-
-  #sharedText(length: number): string {
-    const start = this.#textAt;
-    this.#textAt = start + length;
-    return this.#text.substring(start, start + length);
-  }
-
-  /** A string that does not keep the rest of its message in memory. */
-  #ownText(length: number): string {
-    const slice = this.#sharedText(length);
-    if (length < SHORTEST_SHARING_SLICE || 2 * length > this.#text.length) return slice;
-    // Slicing a concatenation makes the engine flatten it into a new string first.
-    return ` ${slice}`.substring(1);
-  }
-
-  #takeEnd(): boolean {
-    const ends = this.#entries[this.#at] === Tag.End;
-    if (ends) this.#at += 2;
-    return ends;
-  }
-
-  #skipValue(): void {
-    const entries = this.#entries;
-    for (; this.#at < entries.length && entries[this.#at] !== Tag.Start; this.#at += 2) {
-      const tag = entries[this.#at] as Tag;
-      const payload = entries[this.#at + 1] as number;
-      if (tag <= Tag.Error) this.#textAt += payload;
-      else if (tag === Tag.Bytes) this.#bytesAt += payload;
+      bytesStart += payload;
     }
   }
 }
 
-function deeper(depth: number): number {
-  if (depth === MAX_DEPTH)
-    throw new RespletError("PROTOCOL", `the reply is nested over ${MAX_DEPTH} deep`);
-  return depth + 1;
+/** Puts what each marker stands for in its place. */
+function revive(value: unknown, bytes: Uint8Array, start: number): unknown {
+  if (typeof value === "string") return reviveString(value, bytes, start);
+  if (Array.isArray(value)) return value.map((element) => revive(element, bytes, start));
+  if (typeof value === "object" && value !== null) {
+    // Even `__proto__` is by now a property of its own, so this sets no prototype.
+    const map = value as Record<string, unknown>;
+    for (const field of Object.keys(map)) map[field] = revive(map[field], bytes, start);
+  }
+  return value;
 }
 
-function notText(advice: string): RespletError {
-  return new RespletError("NOT_TEXT", `a string in the reply is not UTF-8 text: ${advice}`);
+function reviveString(string: string, bytes: Uint8Array, start: number): unknown {
+  const marker: Marker = string.charCodeAt(0) - FIRST_MARKER;
+  if (!(marker >= 0 && marker <= Marker.Bytes)) return string;
+  const text = string.slice(1);
+  if (marker === Marker.Error) return new RespletError(text.split(" ", 1)[0] as string, text);
+  if (marker === Marker.Double) return Number(text.replace("inf", "Infinity"));
+  if (marker === Marker.BigInteger) return bigInteger(text);
+  const dash = text.indexOf("-");
+  const from = start + Number(text.slice(0, dash));
+  const to = start + Number(text.slice(dash + 1));
+  if (marker === Marker.Bytes) return bytes.slice(from, to);
+  try {
+    return decoder.decode(bytes.subarray(from, to));
+  } catch {
+    throw failure(Outcome.NotText, 0);
+  }
+}
+
+function bigInteger(text: string): number | bigint {
+  if (!/^[+-]?\d+$/.test(text)) throw new RespletError("PROTOCOL", "a big number is malformed");
+  return Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text);
+}
+
+function failure(outcome: Outcome, size: number): RespletError {
+  if (outcome === Outcome.TooLarge) {
+    return new RespletError("TOO_LARGE", `the reply has ${size} bytes, over maxReplyBytes`, {
+      size,
+    });
+  }
+  if (outcome === Outcome.NotText) {
+    return new RespletError(
+      "NOT_TEXT",
+      "the reply is not UTF-8 text; `bytes` reads any value, though not such a field name",
+    );
+  }
+  return new RespletError(
+    "PROTOCOL",
+    "the reply is nested too deep, or otherwise has no form in JavaScript",
+  );
 }

@@ -187,6 +187,27 @@ underBothProtocols(["redis", "valkey"], (inPage, protocol) => {
     assert.deepEqual(after, ["é", [0x61, 0xc3]]);
   });
 
+  it("finds each character that needs care at each place in a string", async () => {
+    const [sent, read] = await inPage(async ({ db }) => {
+      const texts = ['"', "\\", "\0", "\x1f", "\x7f", "\u2028", "\\udc02"].flatMap((special) =>
+        [0, 1, 2, 3, 6, 7, 14, 15, 16, 31, 32, 40, 1022, 1023].flatMap((length) =>
+          Array.from(
+            { length: Math.min(length, 40) + 1 },
+            (_, at) => "x".repeat(length - at) + special + "y".repeat(at),
+          ),
+        ),
+      );
+      await db.call("RPUSH", "l", ...texts);
+      await db.hset(
+        "h",
+        texts.map((text) => [text, text]),
+      );
+      const hash = await db.hgetall("h");
+      return [texts, [await db.lrange("l", 0, -1), texts.map((text) => hash[text])]];
+    });
+    assert.deepEqual(read, [sent, sent]);
+  });
+
   it("gives each call of a batch its own result", async () => {
     const results = await inPage(({ db, code }) =>
       Promise.all([

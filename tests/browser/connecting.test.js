@@ -120,7 +120,7 @@ describe("a server without HELLO", () => {
       const events = [];
       const db = await open({ onLink: ({ state, protocol }) => events.push([state, protocol]) });
       await db.hset("h", { a: "1" });
-      return [events, await db.hgetall("h")];
+      return [[...events], await db.hgetall("h")];
     });
     assert.deepEqual(results, [
       [

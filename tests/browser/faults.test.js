@@ -60,22 +60,19 @@ underBothProtocols(["redis"], (inPage) => {
   });
 
   it("sends again what a draining bridge did not forward, and passes on why a link closed", async () => {
-    const [sum, lost, reasons] = await inPage(async ({ openRelayed, relay, until, failure }) => {
-      const reasons = [];
-      const db = await openRelayed({ onLink: ({ error }) => error && reasons.push(error.reason) });
-      const closeUnder = async (makeCall, code, reason) => {
-        await relay.set({ dropRequests: true });
-        await relay.takeRequests();
-        const call = makeCall();
-        await until(relay.takeRequests);
-        await relay.set({});
-        await relay.cut(code, reason);
-        return call;
-      };
-      const sum = await closeUnder(() => db.incr("n"), 4000, "draining");
-      const lost = await closeUnder(() => failure(db.incr("n")), 4003, "the backend hung up");
-      return [sum, lost, reasons];
-    });
+    const [sum, lost, reasons] = await inPage(
+      async ({ openRelayed, relay, intercept, failure }) => {
+        const reasons = [];
+        const db = await openRelayed({
+          onLink: ({ error }) => error && reasons.push(error.reason),
+        });
+        const closeUnder = (makeCall, code, reason) =>
+          intercept(makeCall, () => relay.cut(code, reason));
+        const sum = await closeUnder(() => db.incr("n"), 4000, "draining");
+        const lost = await closeUnder(() => failure(db.incr("n")), 4003, "the backend hung up");
+        return [sum, lost, reasons];
+      },
+    );
     assert.equal(sum, 1);
     assert.equal(lost.code, "OUTCOME_UNKNOWN");
     assert.match(lost.message, /the backend hung up/);

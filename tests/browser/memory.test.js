@@ -6,7 +6,7 @@ describe("memory", () => {
   const inPage = useStack();
 
   it("does not keep a whole message alive for one of its values", async () => {
-    const [kept, growth] = await inPage(async ({ db }) => {
+    const [kept, growth] = await inPage(async ({ db, sleep }) => {
       await db.set("small", "a value that is long enough to be sliced");
       await db.set("filler", "x".repeat(40_000));
       await db.hset("hash", {
@@ -24,14 +24,15 @@ describe("memory", () => {
         }
         return kept;
       };
-      const heap = () => {
-        globalThis.gc();
+      const heap = async () => {
+        // Buffers and decoded strings are freed some time after the collection that finds them.
+        for (let i = 0; i < 3; i++, await sleep(20)) globalThis.gc();
         return performance.memory.usedJSHeapSize;
       };
       await keep(200);
-      const before = heap();
+      const before = await heap();
       const kept = await keep(1000);
-      return [kept.length, heap() - before, kept.at(-1)];
+      return [kept.length, (await heap()) - before, kept.at(-1)];
     });
     assert.equal(kept, 2000);
     // The messages come to 40 MB.

@@ -20,6 +20,8 @@ describe("scripted replies", () => {
       [":-9007199254740991", 1 - 2 ** 53],
       ["=6 txt:hi", "hi"],
       ["|1 +a +b :7", 7],
+      ["*4 _ #f ,2 :9007199254740992", [null, false, 2, 2n ** 53n]],
+      ["*3 *? . %0 *1 *0", [[], {}, [[]]]],
       ["~2 +a :1", ["a", 1]],
       ["%2 :1 +a +b *0", { 1: "a", b: [] }],
       ["*? :1 %? +a $? ;1 \xc3 ;1 \xa9 ;0 . .", [1, { a: "é" }]],
@@ -51,13 +53,15 @@ describe("scripted replies", () => {
     assert.deepEqual(results, [true, "OOPS", 1]);
   });
 
-  it("refuses endless nesting, and goes on", async () => {
+  it("refuses endless nesting and a field named by a list, and goes on", async () => {
     const results = await inPage(async ({ openRelayed, scripted, code }) => {
       const db = await openRelayed();
-      const replies = `${"*1 ".repeat(10_000)}+deep +next`;
-      return scripted(replies, () => Promise.all([code(db.call("ANY")), db.call("ANY")]));
+      const replies = `${"*1 ".repeat(10_000)}+deep %1 *0 +a +next`;
+      return scripted(replies, () =>
+        Promise.all([code(db.call("ANY")), code(db.call("ANY")), db.call("ANY")]),
+      );
     });
-    assert.deepEqual(results, ["PROTOCOL", "next"]);
+    assert.deepEqual(results, ["PROTOCOL", "PROTOCOL", "next"]);
   });
 
   it("sorts a message from the replies around it", async () => {
@@ -76,16 +80,15 @@ describe("scripted replies", () => {
   });
 
   it("replaces a link on which the protocol is broken", async () => {
-    const results = await inPage(async ({ openRelayed, scripted, code, relay }) => {
+    const results = await inPage(async ({ openRelayed, intercept, scripted, code, relay }) => {
       const db = await openRelayed();
       const overflow = await scripted(":9223372036854775808", () => code(db.incr("n")));
       await db.ping();
-      await relay.set({ dropReplies: true });
-      const text = code(db.ping());
-      await relay.injectTextMessage("+PONG\r\n");
-      await text;
-      await relay.set({});
-      return [overflow, await text, await db.ping(), await relay.connections()];
+      const text = await intercept(
+        () => code(db.ping()),
+        () => relay.injectTextMessage("+PONG\r\n"),
+      );
+      return [overflow, text, await db.ping(), await relay.connections()];
     });
     assert.deepEqual(results, ["PROTOCOL", "PROTOCOL", "PONG", 3]);
   });

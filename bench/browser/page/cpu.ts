@@ -1,11 +1,12 @@
 // Main-thread time for a command, from the call to its result, with canned replies and no network.
 
-import type { SocketClass } from "./peer.js";
 import { type Contender, type Row, race } from "./race.js";
 
 const PER_MESSAGE = 100;
-const ROUNDS = 45;
-const ROUND_MS = 15;
+/** A page has no clock of CPU time, so the rounds in which another program ran are left out. */
+const QUANTILE = 0.1;
+const ROUNDS = 120;
+const ROUND_MS = 5;
 
 const encoder = new TextEncoder();
 const keys = Array.from({ length: PER_MESSAGE }, (_, i) => `user:session:${1000 + i}`);
@@ -47,7 +48,7 @@ function toResp(value: ReturnType<Work["result"]>): string {
 }
 
 /** A socket that answers its first message as a handshake, and every other with `replies`. */
-function cannedSocket(replies: string): SocketClass {
+function cannedSocket(replies: string): typeof WebSocket {
   const [hello, data] = ["%0\r\n", replies].map((text) => encoder.encode(text).buffer);
   return class {
     bufferedAmount = 0;
@@ -66,15 +67,15 @@ function cannedSocket(replies: string): SocketClass {
     }
 
     close() {}
-  } as unknown as SocketClass;
+  } as unknown as typeof WebSocket;
 }
 
 export async function cpu(): Promise<Row[]> {
   const rows = [];
   for (const [row, { call, result }] of Object.entries(WORK)) {
     const expected = keys.map((_, index) => result(index));
-    const Socket = cannedSocket(expected.map(toResp).join(""));
-    const figures = await race("ws://127.0.0.1", Socket, ROUNDS, async (client) => {
+    globalThis.WebSocket = cannedSocket(expected.map(toResp).join(""));
+    const figures = await race("ws://127.0.0.1", ROUNDS, QUANTILE, async (client) => {
       let [messages, elapsed] = [0, 0];
       const promises = new Array<Promise<unknown>>(PER_MESSAGE);
       for (

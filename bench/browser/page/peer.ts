@@ -5,24 +5,27 @@ import { Decoder } from "@redis/client/dist/lib/RESP/decoder.js";
 import encoderModule from "@redis/client/dist/lib/RESP/encoder.js";
 import { Buffer } from "buffer";
 
-export type SocketClass = new (url: string) => WebSocket;
-
 const encodeCommand = encoderModule.default;
 const textEncoder = new TextEncoder();
 const textDecoder = new TextDecoder();
 const NO_TYPE_MAPPING = {};
 
-/** The shim does these in JavaScript, several times slower than the browser can. */
-function speedUpShim(): void {
+/**
+ * The peer runs on the `buffer` shim, given the browser's `TextDecoder`. With `?tuned-shim`, the
+ * shim's other slow parts are rewritten too, which shows the best that this codec could do.
+ */
+const TUNED = new URLSearchParams(location.search).has("tuned-shim");
+
+/** A `Buffer` that is made without the shim's call of `setPrototypeOf` for each one. */
+class FastBuffer extends Uint8Array<ArrayBuffer> {
+  override subarray(start = 0, end = this.length): FastBuffer {
+    return new FastBuffer(this.buffer, this.byteOffset + start, end - start);
+  }
+}
+
+function tuneShim(): void {
   const scratch = new Uint8Array(1 << 16);
-  Buffer.prototype.toString = function (this: Uint8Array) {
-    return textDecoder.decode(this);
-  };
-  Object.assign(Buffer.prototype, {
-    subarray(this: Uint8Array, start: number, end = this.length) {
-      return new Slice(this.buffer as ArrayBuffer, this.byteOffset + start, end - start);
-    },
-  });
+  Object.setPrototypeOf(FastBuffer.prototype, Buffer.prototype);
   Buffer.byteLength = (text: string) => {
     for (let i = 0; i < text.length; i++) {
       if (text.charCodeAt(i) > 0x7f) return textEncoder.encodeInto(text, scratch).written;
@@ -31,14 +34,13 @@ function speedUpShim(): void {
   };
 }
 
-/** A `Buffer` that is made without the shim's `setPrototypeOf`. */
-class Slice extends Uint8Array {}
+Buffer.prototype.toString = function (this: Uint8Array) {
+  return textDecoder.decode(this);
+};
+if (TUNED) tuneShim();
 
-export async function connectPeer(url: string, Socket: SocketClass) {
-  speedUpShim();
-  Object.setPrototypeOf(Slice.prototype, Buffer.prototype);
-
-  const socket = new Socket(url);
+export async function connectPeer(url: string) {
+  const socket = new WebSocket(url);
   socket.binaryType = "arraybuffer";
   await new Promise((resolve) => {
     socket.onopen = resolve;
@@ -59,7 +61,7 @@ export async function connectPeer(url: string, Socket: SocketClass) {
     onPush() {},
     getTypeMapping: () => NO_TYPE_MAPPING,
   });
-  socket.onmessage = (event) => decoder.write(new Slice(event.data));
+  socket.onmessage = ({ data }) => decoder.write(TUNED ? new FastBuffer(data) : Buffer.from(data));
 
   let unsent = "";
   const flush = () => {

@@ -1,5 +1,5 @@
 import { connect } from "resplet";
-import { connectPeer, type SocketClass } from "./peer.js";
+import { connectPeer } from "./peer.js";
 
 /** The calls that both sides have. */
 export type Contender = Awaited<ReturnType<typeof connectPeer>>;
@@ -11,16 +11,16 @@ export interface Row {
 }
 
 /**
- * Measures both clients in turns, so that a busy machine slows both, and gives their medians. The
+ * Measures both clients in turns, so that a busy machine slows both, and gives a quantile of each. The
  * first third of the rounds warms the compilers up.
  */
 export async function race(
   url: string,
-  Socket: SocketClass,
   rounds: number,
+  quantile: number,
   measure: (client: Contender) => Promise<number>,
 ): Promise<Omit<Row, "row">> {
-  const clients = [await connect(url, { WebSocket: Socket }), await connectPeer(url, Socket)];
+  const clients = [await connect(url), await connectPeer(url)];
   const figures: [number[], number[]] = [[], []];
   for (let round = 0; round < rounds; round++) {
     for (const side of round % 2 ? ([0, 1] as const) : ([1, 0] as const)) {
@@ -29,9 +29,9 @@ export async function race(
     }
   }
   await Promise.all(clients.map((client) => client.close()));
-  return { ours: median(figures[0]), peer: median(figures[1]) };
+  return { ours: at(quantile, figures[0]), peer: at(quantile, figures[1]) };
 }
 
-function median(figures: number[]): number {
-  return Math.round(figures.sort((a, b) => a - b)[figures.length >> 1] as number);
+function at(quantile: number, figures: number[]): number {
+  return Math.round(figures.sort((a, b) => a - b)[Math.floor(quantile * figures.length)] as number);
 }

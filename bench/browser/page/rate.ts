@@ -5,6 +5,7 @@ import { type Row, race } from "./race.js";
 
 const KEY = "user:session:1000";
 const VALUE = "x".repeat(256);
+const MEDIAN = 0.5;
 const ROUNDS = 24;
 const ROUND_MS = 150;
 const IN_FLIGHT = { "in-flight-1000": 1000, "in-flight-100": 100, serial: 1 };
@@ -17,7 +18,7 @@ export async function rate(): Promise<Row[]> {
 
   const rows = [];
   for (const [row, callers] of Object.entries(IN_FLIGHT)) {
-    const figures = await race(url, WebSocket, ROUNDS, async (client) => {
+    const figures = await race(url, ROUNDS, MEDIAN, async (client) => {
       let [done, running] = [0, true];
       const caller = async () => {
         while (running) {

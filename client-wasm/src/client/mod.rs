@@ -7,7 +7,7 @@ use std::{mem, rc::Rc};
 use resplet_core::{
     Error, Instant, InvalidArgument,
     config::ConfigError,
-    session::{self, Notice, PubSub, Slot, Subscribers as _, Terms},
+    session::{self, Notice, PubSub, Request, Slot, Subscribers as _, Terms},
 };
 
 use crate::{
@@ -100,6 +100,11 @@ impl Client {
         let request = self.session.request(&Terms::DEFAULT);
         for mut call in calls {
             match call.check() {
+                Ok(()) if self.calls.waiting.is_empty() => {
+                    if let Some(call) = self.admit(&request, call) {
+                        self.calls.waiting.push_back((request, call));
+                    }
+                }
                 Ok(()) => self.calls.waiting.push_back((request, call)),
                 Err(reason) => self.fail(&call, &reason.into()),
             }
@@ -170,13 +175,21 @@ impl Client {
         &mut self.session.front_end().pubsub.subscribers
     }
 
+    /// Puts a call in the ring, or gives it back if that is full.
+    #[inline]
+    fn admit(&mut self, request: &Request, call: Call) -> Option<Call> {
+        let Some(id) = self.session.submit(request) else {
+            return Some(call);
+        };
+        self.calls.in_ring[id.slot()] = Some(call);
+        None
+    }
+
     fn admit_waiting(&mut self) {
         while let Some((request, call)) = self.calls.waiting.pop_front() {
             if request.deadline() <= self.now {
                 self.fail(&call, &self.session.overdue(MAIN_LINK));
-            } else if let Some(id) = self.session.submit(&request) {
-                self.calls.in_ring[id.slot()] = Some(call);
-            } else {
+            } else if let Some(call) = self.admit(&request, call) {
                 // All calls have the same timeout, so the oldest is due first.
                 self.session.request_timeout(request.deadline());
                 return self.calls.waiting.push_front((request, call));

@@ -49,19 +49,22 @@ export async function run(test, { url, relayUrl, defaults, input }) {
   const db = await open();
   await db.call("FLUSHALL");
 
-  /** Makes the calls, and answers them with `replies`, in which a space stands for CR LF. */
-  const scripted = async (replies, makeCalls, faults) => {
-    await relay.set({ ...faults, dropRequests: true });
+  /** Makes calls that the server never gets, and then lets `answer` stand in for it. */
+  const intercept = async (makeCalls, answer, faults = {}) => {
+    await relay.set({ dropRequests: true });
     await relay.takeRequests();
     const results = makeCalls();
     await until(relay.takeRequests);
-    await relay.inject(`${replies} `.replaceAll(" ", "\r\n"));
-    await relay.set({});
+    await relay.set(faults);
+    await answer();
     return results;
   };
+  /** In `replies`, a space stands for CR LF. */
+  const scripted = (replies, makeCalls, faults) =>
+    intercept(makeCalls, () => relay.inject(`${replies} `.replaceAll(" ", "\r\n")), faults);
 
   try {
-    const helpers = { sleep, until, failure, code, relay, scripted, open, openRelayed };
+    const helpers = { sleep, until, failure, code, relay, intercept, scripted, open, openRelayed };
     return await test({ ...resplet, ...helpers, db, url, relayUrl, input });
   } finally {
     await Promise.all(clients.map((client) => client.close()));

@@ -8,7 +8,7 @@ export async function startRelay(backendPort) {
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0 });
   await once(server, "listening");
   /**
-   * `split`: passes bytes on in pieces of 1 to this many. `dropRequests`, `dropReplies`: loses them.
+   * `split`: passes bytes on in pieces of 1 to this many. `dropRequests`: loses them.
    * `cutOnReply`: hangs up in place of a reply. `refuse`: closes new sockets as a bridge with no backend does.
    */
   let faults = {};
@@ -37,7 +37,7 @@ export async function startRelay(backendPort) {
     });
     backend.on("data", (bytes) => {
       if (faults.cutOnReply) page.terminate();
-      else if (!faults.dropReplies) pass(bytes, (piece) => page.send(piece));
+      else pass(bytes, (piece) => page.send(piece));
     });
   });
 
