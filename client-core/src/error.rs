@@ -7,6 +7,8 @@ use crate::reply::DecodeError;
 /// Why a call gave no result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+// Behind a one-byte tag the inline message would be copied byte by byte, even within an `Ok`.
+#[cfg_attr(not(feature = "alloc"), repr(u32))]
 pub enum Error {
     /// The server never got the command and never will. It is safe to try again.
     NotSent(Cause),

@@ -11,13 +11,13 @@ use core::{
 use embassy_sync::blocking_mutex::raw::RawMutex;
 use pin_project_lite::pin_project;
 use resplet_core::{
-    Cause, Error, Instant, args,
+    Error, Instant, args,
     command::{Driver, Exchange},
-    session::{CallId, Lease, LinkState, LinkStatus, Terms, Turn, Watch},
+    session::{CallId, Fault, Lease, LinkStatus, Terms, Turn, Watch},
 };
 
 use crate::{
-    shared::{Shared, State, Visit},
+    shared::{Buffers, Shared, State, Visit},
     waiting_room::Place,
 };
 
@@ -88,18 +88,20 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), Error>> {
         let this = pending.project();
-        let (shared, stage, waker) = (*this.shared, this.stage, cx.waker());
-        shared.with(|state| {
-            let poll = match state.enter(stage, this.place, terms, shared.now, waker) {
-                Poll::Ready(Ok(call)) => state.take_turn(call, terms.link(), exchange, waker),
-                Poll::Ready(Err(error)) => Poll::Ready(Err(error)),
-                Poll::Pending => Poll::Pending,
+        let (shared, stage) = (*this.shared, this.stage);
+        let outcome = ready!(shared.with(|state| {
+            let call = match *stage {
+                Stage::InRing(call) => call,
+                _ => ready!(state.enter(stage, this.place, terms, shared.now, cx.waker()))?,
             };
-            if poll.is_ready() {
-                *stage = Stage::Over;
-            }
-            poll
-        })
+            state.take_turn(call, terms.link(), exchange, cx.waker())
+        }));
+        *stage = Stage::Over;
+        // Not `map_err`, which would copy an error's room on success too.
+        match outcome {
+            Ok(()) => Poll::Ready(Ok(())),
+            Err(fault) => Poll::Ready(Err(shared.explain(fault))),
+        }
     }
 
     fn status(self) -> LinkStatus {
@@ -133,8 +135,16 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
     }
 }
 
+impl<M: RawMutex> Shared<'_, M> {
+    #[cold]
+    fn explain(&self, fault: Fault) -> Error {
+        self.lock(|state| state.session.explain(fault))
+    }
+}
+
 impl State<'_> {
     /// Ready once the call has its slot.
+    #[inline(never)]
     fn enter(
         &mut self,
         stage: &mut Stage,
@@ -142,28 +152,24 @@ impl State<'_> {
         terms: &Terms,
         now: fn() -> Instant,
         waker: &Waker,
-    ) -> Poll<Result<CallId, Error>> {
+    ) -> Poll<Result<CallId, Fault>> {
         let call = match *stage {
             Stage::New => {
                 self.session.handle_time(now());
                 let request = self.session.request(terms);
-                let Some(call) = self.session.submit(&request) else {
-                    let LinkStatus { state, cause, .. } = self.session.status(0);
-                    if state == LinkState::Idle && cause == Some(Cause::Stopped) {
-                        // Without a runner, nothing would end the wait.
-                        return Poll::Ready(Err(Error::NotSent(Cause::Stopped)));
-                    }
+                let call = self.session.submit(&request);
+                if call.is_none() && self.session.may_wait(&request) {
                     self.waiting_room.join(place, request, waker);
                     *stage = Stage::InWaitingRoom;
                     return Poll::Pending;
-                };
+                }
                 call
             }
-            Stage::InWaitingRoom => ready!(self.waiting_room.poll(place, waker))
-                .ok_or_else(|| self.session.overdue(terms.link()))?,
-            Stage::InRing(call) => call,
+            Stage::InWaitingRoom => ready!(self.waiting_room.poll(place, waker)),
+            Stage::InRing(call) => Some(call),
             Stage::Over => return Poll::Pending,
         };
+        let call = call.ok_or_else(|| self.session.overdue(terms.link()))?;
         *stage = Stage::InRing(call);
         Poll::Ready(Ok(call))
     }
@@ -174,39 +180,31 @@ impl State<'_> {
         link: usize,
         exchange: &mut dyn Exchange,
         waker: &Waker,
-    ) -> Poll<Result<(), Error>> {
-        match self.session.poll_call(call)? {
-            Turn::Encode(mut index) => {
-                while let Some(buffers) = self.buffers.get_mut(link)
-                    && (self.session).handle_encode(
-                        link,
-                        exchange.command(index),
-                        &mut buffers.outbox,
-                    )?
-                {
+    ) -> Poll<Result<(), Fault>> {
+        let session = &mut self.session;
+        match (session.poll_call(call)?, self.buffers.get_mut(link)) {
+            (Turn::Encode(mut index), Some(Buffers { outbox, .. })) => {
+                while session.handle_encode(link, exchange.command(index), outbox)? {
                     index += 1;
                 }
             }
-            Turn::Read => {
+            (Turn::Read, Some(buffers)) => {
                 let mut visit = Visit {
                     call: Some((call, exchange)),
                 };
-                self.parse_input(link, &mut visit);
+                buffers.parse(session, link, &mut visit);
                 if visit.call.is_none() {
                     return Poll::Ready(Ok(()));
                 }
             }
             // Encoding would refuse a bad argument too, but the link may stay down for long.
-            Turn::Queue => {
-                if let Err(invalid) = args::count(exchange.command(0)) {
-                    self.session.release(call);
-                    return Poll::Ready(Err(invalid.into()));
-                }
+            (Turn::Queue, _) => {
+                args::count(exchange.command(0)).inspect_err(|_| session.release(call))?;
             }
-            Turn::Wait => {}
+            _ => {}
         }
         // A turn uses up the room or the input that there is, so the next one takes a wake-up.
-        self.session.front_end().register(call, waker);
+        session.front_end().register(call, waker);
         Poll::Pending
     }
 

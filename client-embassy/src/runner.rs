@@ -6,7 +6,6 @@
 use core::{
     convert::Infallible,
     future::{poll_fn, ready},
-    mem,
     pin::pin,
     task::{Poll, Waker},
 };
@@ -20,15 +19,23 @@ use resplet_core::{
 
 use crate::{
     Clock, Connection, Connector, Inboxes,
-    shared::{self, Shared, State},
-    transfer::{Transfer, until},
+    shared::{self, Shared},
+    transfer::Lane,
 };
 
 /// Connects, reconnects, moves bytes and enforces deadlines. Give it a task of its own.
 #[must_use = "calls wait until the runner runs"]
 pub struct Runner<'a, C, const LINKS: usize = 1, M: RawMutex = CriticalSectionRawMutex> {
     route: Route<'a, M>,
-    connectors: [C; LINKS],
+    ports: [Port<'a, C, M>; LINKS],
+}
+
+/// The runner's end of one link.
+#[repr(C)] // The connector may be large, and must not push the rest out of a Cortex-M0's reach.
+struct Port<'a, C, M: RawMutex> {
+    input: Lane<'a, M>,
+    output: Lane<'a, M>,
+    connector: C,
 }
 
 /// What every link needs to know.
@@ -60,7 +67,16 @@ impl<'a, C: Connector, const LINKS: usize, M: RawMutex> Runner<'a, C, LINKS, M> 
             login,
             on_disconnect: |_| {},
         };
-        Self { route, connectors }
+        let mut links = 0..;
+        let ports = connectors.map(|connector| {
+            let link = links.next().unwrap_or_default();
+            Port {
+                input: Lane::new(shared, link),
+                output: Lane::new(shared, link),
+                connector,
+            }
+        });
+        Self { route, ports }
     }
 
     /// Gives the client room for subscriptions. A firmware that leaves this out links none of
@@ -119,20 +135,13 @@ impl<'a, C: Connector, const LINKS: usize, M: RawMutex> Runner<'a, C, LINKS, M> 
         let running = Running::start(self.route.shared);
         async move {
             let (route, shared) = (&self.route, running.shared());
-            let mut link = 0..;
-            let mut links = pin!(select_array(self.connectors.each_mut().map(|connector| {
-                route.serve(link.next().unwrap_or_default(), connector, &fetch)
-            })));
+            let ports = self.ports.each_mut();
+            let mut links = pin!(select_array(ports.map(|port| route.serve(port, &fetch))));
             let mut clock = C::Clock::default();
             poll_fn(|cx| {
-                let now = C::Clock::now();
-                shared.lock(|state| {
-                    state.session.handle_time(now);
-                    // Whatever needed attention so far is about to get it.
-                    state.session.poll_attention();
-                });
+                shared.begin_poll();
                 let _ = links.as_mut().poll(cx);
-                let alarm = shared.with(|state| state.end_poll(now, cx.waker()));
+                let alarm = shared.end_poll(cx.waker());
                 if alarm != Instant::NEVER {
                     clock.wake_at(alarm, cx);
                 }
@@ -143,68 +152,106 @@ impl<'a, C: Connector, const LINKS: usize, M: RawMutex> Runner<'a, C, LINKS, M> 
     }
 }
 
-impl<M: RawMutex> Route<'_, M> {
+impl<'a, M: RawMutex> Route<'a, M> {
     /// Opens and closes one link as the core asks.
-    async fn serve<T, F>(
+    #[expect(clippy::manual_async_fn, reason = "it would store its arguments twice")]
+    fn serve<T, F>(
         &self,
-        link: usize,
-        connector: &mut impl Connector,
+        port: &mut Port<'a, impl Connector, M>,
         fetch: &impl Fn() -> F,
-    ) -> Infallible
+    ) -> impl Future<Output = Infallible>
     where
         T: AsRef<[u8]>,
         F: Future<Output = Result<Option<Credentials<T>>, Cause>>,
     {
-        loop {
-            self.until_wanted(link, true).await;
-            let connected = async {
-                let credentials = fetch().await?;
-                let mut connection = connector.connect(self.address).await?;
-                let login = match &credentials {
-                    Some(Credentials { user, password }) => {
-                        let user = user.as_ref().map(T::as_ref);
-                        self.login.with_credentials(user, password.as_ref())
-                    }
-                    None => self.login,
+        async move {
+            let link = port.input.link();
+            loop {
+                self.until_wanted(link, true).await;
+                let connected = self.converse(port, fetch);
+                let cause = match select(connected, self.until_wanted(link, false)).await {
+                    Either::First(Ok(cause) | Err(cause)) => cause,
+                    // The core knows why it asked.
+                    Either::Second(()) => Cause::Unused,
                 };
-                self.shared.lock(|state| state.session.handle_opened(link));
-                let mut transfer = Transfer::new(self.shared, link);
-                Ok(transfer.run(&login, connection.split()).await)
+                let status = self.shared.lock(|state| {
+                    state.session.handle_closed(link, cause);
+                    state.session.status(link)
+                });
+                (self.on_disconnect)(status.cause.unwrap_or(cause));
+                port.connector.disconnect();
+            }
+        }
+    }
+
+    /// Connects, then moves bytes until that fails.
+    #[expect(clippy::manual_async_fn, reason = "it would store its arguments twice")]
+    fn converse<T, F>(
+        &self,
+        port: &mut Port<'a, impl Connector, M>,
+        fetch: &impl Fn() -> F,
+    ) -> impl Future<Output = Result<Cause, Cause>>
+    where
+        T: AsRef<[u8]>,
+        F: Future<Output = Result<Option<Credentials<T>>, Cause>>,
+    {
+        async move {
+            let credentials = fetch().await?;
+            let mut connection = port.connector.connect(self.address).await?;
+            let login = match &credentials {
+                Some(Credentials { user, password }) => {
+                    let user = user.as_ref().map(T::as_ref);
+                    self.login.with_credentials(user, password.as_ref())
+                }
+                None => self.login,
             };
-            let cause = match select(connected, self.until_wanted(link, false)).await {
-                Either::First(Ok(cause) | Err(cause)) => cause,
-                // The core knows why it asked.
-                Either::Second(()) => Cause::Unused,
-            };
-            let status = self.shared.lock(|state| {
-                state.session.handle_closed(link, cause);
-                state.session.status(link)
-            });
-            (self.on_disconnect)(status.cause.unwrap_or(cause));
-            connector.disconnect();
+            Lane::open(&mut port.input, &mut port.output);
+            let (reader, writer) = connection.split();
+            // The two go on independently: a server that has stopped reading because its output is
+            // full must still be read from. Reading comes first, so that nothing is written to a
+            // connection that is known to be closed.
+            let both = select(port.input.receive(reader), port.output.send(writer, &login));
+            let (Either::First(cause) | Either::Second(cause)) = both.await;
+            Ok(cause)
         }
     }
 
     fn until_wanted(&self, link: usize, wanted: bool) -> impl Future<Output = ()> {
-        until(self.shared, move |state| {
-            (state.session.poll_link(link) == wanted).then_some(())
+        poll_fn(move |_| match self.shared.wants_open(link) == wanted {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
         })
     }
 }
 
-impl State<'_> {
+// These stay out of line: inside the runner's one large function a Cortex-M0 runs out of registers.
+impl<M: RawMutex> Shared<'_, M> {
+    #[inline(never)]
+    fn begin_poll(&self) {
+        let now = (self.now)();
+        self.lock(|state| {
+            state.session.handle_time(now);
+            // Whatever needed attention so far is about to get it.
+            state.session.poll_attention();
+        });
+    }
+
+    #[inline(never)]
+    fn wants_open(&self, link: usize) -> bool {
+        self.lock(|state| state.session.poll_link(link))
+    }
+
     /// Acts on the deadlines, and gives the time of the next.
-    fn end_poll(&mut self, now: Instant, waker: &Waker) -> Instant {
-        if self.session.handle_timeout() {
-            let next = self.waiting_room.expire(now);
-            self.session.request_timeout(next);
-        }
-        shared::register(&mut self.runner, waker);
-        if mem::take(&mut self.runner_yields) {
-            waker.wake_by_ref();
-        }
-        self.runner_alarm = self.session.poll_timeout();
-        self.runner_alarm
+    #[inline(never)]
+    fn end_poll(&self, waker: &Waker) -> Instant {
+        self.with(|state| {
+            if state.session.handle_timeout() {
+                state.waiting_room.expire(&mut state.session);
+            }
+            shared::register(&mut state.runner, waker);
+            state.runner_sleeps = true;
+            state.session.poll_timeout()
+        })
     }
 }
 
@@ -226,7 +273,7 @@ impl<M: RawMutex> Drop for Running<'_, M> {
     fn drop(&mut self) {
         self.0.with(|state| {
             state.session.stop();
-            state.waiting_room.expire(Instant::NEVER);
+            state.waiting_room.expire(&mut state.session);
         });
     }
 }

@@ -20,15 +20,12 @@ pub(crate) struct Shared<'a, M: RawMutex> {
 
 #[repr(C)] // Small and busy fields first, where a Cortex-M0 reaches them in one instruction.
 pub(crate) struct State<'a> {
-    /// The runner has more to do, and lets the other tasks run first.
-    pub(crate) runner_yields: bool,
+    /// False once the runner has been woken, so that a burst of calls wakes it once.
+    pub(crate) runner_sleeps: bool,
     pub(crate) buffers: &'a mut [Buffers<'a>],
     pub(crate) input_capacity: usize,
     pub(crate) waiting_room: WaitingRoom,
-    /// Taken when it is woken, so that a burst of calls wakes the runner once.
     pub(crate) runner: Option<Waker>,
-    /// When the runner will wake by itself.
-    pub(crate) runner_alarm: Instant,
     pub(crate) session: Session<Callers<'a>>,
 }
 
@@ -63,12 +60,11 @@ impl<'a, M: RawMutex> Shared<'a, M> {
         now: fn() -> Instant,
     ) -> Self {
         let state = State {
-            runner_yields: false,
+            runner_sleeps: false,
             buffers,
             input_capacity,
             waiting_room: WaitingRoom::new(),
             runner: None,
-            runner_alarm: Instant::NEVER,
             session,
         };
         Self {
@@ -93,33 +89,36 @@ impl<'a, M: RawMutex> Shared<'a, M> {
 }
 
 impl State<'_> {
-    /// Parses what has been received, up to the first reply that is for an absent caller.
-    pub(crate) fn parse_input(&mut self, link: usize, visit: &mut Visit<'_>) {
-        if let Some(buffers) = self.buffers.get_mut(link) {
-            let unread = &mut buffers.unread;
-            let mut rest = buffers.input.get(unread.clone()).unwrap_or_default();
-            self.session
-                .handle_input(link, &mut rest, self.input_capacity, visit);
-            unread.start = unread.end - rest.len();
-            buffers.has_tokens = self.session.is_held(link);
-        }
-    }
-
     fn follow_up(&mut self) {
         if !self.waiting_room.is_empty() {
             self.waiting_room.admit(&mut self.session);
         }
-        // Without a waker the runner is due or running, and will look for itself before it sleeps.
-        if self.runner.is_some()
-            && (self.session.poll_attention() || self.session.poll_timeout() < self.runner_alarm)
-            && let Some(runner) = self.runner.take()
+        // A runner that is due or running will look for itself before it sleeps.
+        if self.runner_sleeps
+            && self.session.poll_attention()
+            && let Some(runner) = &self.runner
         {
-            runner.wake();
+            self.runner_sleeps = false;
+            runner.wake_by_ref();
         }
     }
 }
 
 impl Buffers<'_> {
+    /// Parses what has been received, up to the first reply that is for an absent caller.
+    #[inline(never)]
+    pub(crate) fn parse(
+        &mut self,
+        session: &mut Session<Callers<'_>>,
+        link: usize,
+        visit: &mut Visit<'_>,
+    ) {
+        if let Some(mut rest) = self.input.get(self.unread.clone()) {
+            self.has_tokens = session.handle_input(link, &mut rest, self.input.len(), visit);
+            self.unread.start = self.unread.end - rest.len();
+        }
+    }
+
     pub(crate) const fn empty() -> Self {
         Self {
             outbox: Outbox::new(&mut []),
@@ -138,10 +137,16 @@ impl Callers<'_> {
     }
 }
 
+#[inline]
 pub(crate) fn register(place: &mut Option<Waker>, waker: &Waker) {
     if !place.as_ref().is_some_and(|known| known.will_wake(waker)) {
-        *place = Some(waker.clone());
+        replace(place, waker);
     }
+}
+
+#[inline(never)]
+fn replace(place: &mut Option<Waker>, waker: &Waker) {
+    *place = Some(waker.clone());
 }
 
 impl<'a> FrontEnd for Callers<'a> {

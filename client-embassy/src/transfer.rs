@@ -5,63 +5,90 @@
 
 use core::{future::poll_fn, mem, task::Poll};
 
-use embassy_futures::select::{Either, select};
 use embassy_sync::blocking_mutex::raw::RawMutex;
 use embedded_io_async::{Read, Write};
 use resplet_core::{Cause, config::Login};
 
 use crate::shared::{Shared, State, Visit};
 
-/// The buffers that the transport is using. They go back when the transfer ends or is dropped.
-pub(crate) struct Transfer<'a, M: RawMutex> {
+/// One direction of a link, and the buffer that the transport has for it.
+///
+/// It outlives the futures that use it, so dropping those loses no buffer.
+pub(crate) struct Lane<'a, M: RawMutex> {
     shared: &'a Shared<'a, M>,
-    link: usize,
-    input: &'a mut [u8],
-    output: &'a mut [u8],
+    loan: Loan<'a>,
 }
 
-impl<'a, M: RawMutex> Transfer<'a, M> {
+struct Loan<'a> {
+    link: usize,
+    buffer: &'a mut [u8],
+    /// How many bytes at the front of the buffer are in use.
+    filled: usize,
+}
+
+impl<'a, M: RawMutex> Lane<'a, M> {
     pub(crate) fn new(shared: &'a Shared<'a, M>, link: usize) -> Self {
-        Self {
-            shared,
+        let loan = Loan {
             link,
-            input: &mut [],
-            output: &mut [],
-        }
+            buffer: &mut [],
+            filled: 0,
+        };
+        Self { shared, loan }
     }
 
-    /// Reads and writes until either fails. The two go on independently: a server that has stopped
-    /// reading because its output is full must still be read from.
-    pub(crate) async fn run(
-        &mut self,
-        login: &Login<'_>,
-        (mut reader, mut writer): (impl Read, impl Write),
-    ) -> Cause {
-        let (shared, link) = (self.shared, self.link);
-        let (input, output) = (&mut self.input, &mut self.output);
-        let receiving = async {
-            let mut received = 0;
+    pub(crate) fn link(&self) -> usize {
+        self.loan.link
+    }
+
+    /// Starts a connection with empty buffers, whatever the last one left behind.
+    pub(crate) fn open(input: &mut Self, output: &mut Self) {
+        let (shared, input, output) = (input.shared, &mut input.loan, &mut output.loan);
+        shared.lock(|state| {
+            if let Some(buffers) = state.buffers.get_mut(input.link) {
+                if !input.buffer.is_empty() {
+                    buffers.input = mem::take(&mut input.buffer);
+                }
+                if !output.buffer.is_empty() {
+                    buffers.outbox.swap(&mut output.buffer);
+                }
+                buffers.unread = 0..0;
+                buffers.outbox.clear();
+            }
+            state.session.handle_opened(input.link);
+        });
+    }
+
+    /// Reads until that fails.
+    #[expect(clippy::manual_async_fn, reason = "it would store its arguments twice")]
+    pub(crate) fn receive(&mut self, mut reader: impl Read) -> impl Future<Output = Cause> {
+        async move {
             loop {
-                let lend = |state: &mut State<'a>| state.lend_input(link, input, &mut received);
-                let start = until(shared, lend).await;
-                match reader
-                    .read(input.get_mut(start..).unwrap_or_default())
-                    .await
-                {
+                poll_fn(|_| self.poll_input()).await;
+                let room = self.loan.buffer.get_mut(self.loan.filled..);
+                match reader.read(room.unwrap_or_default()).await {
                     Ok(0) => return Cause::ClosedByPeer,
-                    Ok(len) => received = len,
+                    Ok(len) => self.loan.filled += len,
                     Err(_) => return Cause::Io,
                 }
             }
-        };
-        let sending = async {
+        }
+    }
+
+    /// Writes until that fails.
+    #[expect(clippy::manual_async_fn, reason = "it would store its arguments twice")]
+    pub(crate) fn send(
+        &mut self,
+        mut writer: impl Write,
+        login: &Login<'_>,
+    ) -> impl Future<Output = Cause> {
+        async move {
             loop {
-                let len = until(shared, |state| state.lend_output(link, output, login)).await;
-                let mut bytes = output.get(..len).unwrap_or_default();
-                while !bytes.is_empty() {
+                poll_fn(|_| self.poll_output(login)).await;
+                let mut sent = 0;
+                while let Some(rest @ [_, ..]) = self.loan.buffer.get(sent..self.loan.filled) {
                     // Not `write_all`, which panics when a transport takes nothing.
-                    match writer.write(bytes).await {
-                        Ok(len @ 1..) => bytes = bytes.get(len..).unwrap_or_default(),
+                    match writer.write(rest).await {
+                        Ok(len @ 1..) => sent += len,
                         Ok(0) | Err(_) => return Cause::Io,
                     }
                 }
@@ -69,97 +96,63 @@ impl<'a, M: RawMutex> Transfer<'a, M> {
                     return Cause::Io;
                 }
             }
-        };
-        // Reading comes first, so that nothing is written to a connection that is known to be closed.
-        let (Either::First(cause) | Either::Second(cause)) = select(receiving, sending).await;
-        cause
+        }
     }
-}
 
-impl<M: RawMutex> Drop for Transfer<'_, M> {
-    fn drop(&mut self) {
-        self.shared.lock(|state| {
-            if let Some(buffers) = state.buffers.get_mut(self.link) {
-                if !self.input.is_empty() {
-                    buffers.input = mem::take(&mut self.input);
-                }
-                if !self.output.is_empty() {
-                    buffers.outbox.swap(&mut self.output);
-                }
-                buffers.unread = 0..0;
-                buffers.outbox.clear();
-            }
-        });
+    #[inline(never)]
+    fn poll_input(&mut self) -> Poll<()> {
+        let lent = self.shared.lock(|state| state.lend_input(&mut self.loan));
+        lent.map_or(Poll::Pending, Poll::Ready)
     }
-}
 
-/// Waits, within the runner's task, until `check` gives something.
-pub(crate) fn until<'a, M: RawMutex, T>(
-    shared: &Shared<'a, M>,
-    mut check: impl FnMut(&mut State<'a>) -> Option<T>,
-) -> impl Future<Output = T> {
-    poll_fn(move |_| shared.lock(&mut check).map_or(Poll::Pending, Poll::Ready))
+    #[inline(never)]
+    fn poll_output(&mut self, login: &Login<'_>) -> Poll<()> {
+        let loan = &mut self.loan;
+        let lent = self.shared.lock(|state| state.lend_output(loan, login));
+        lent.map_or(Poll::Pending, Poll::Ready)
+    }
 }
 
 impl<'a> State<'a> {
-    /// Takes back the buffer with the bytes that were `received`. Once they are parsed, lends it
-    /// again and gives where its room starts.
-    fn lend_input(
-        &mut self,
-        link: usize,
-        loan: &mut &'a mut [u8],
-        received: &mut usize,
-    ) -> Option<usize> {
-        if self.session.is_held(link) {
+    /// Takes back the buffer that has been read into. Once it is parsed, lends it again.
+    fn lend_input(&mut self, loan: &mut Loan<'a>) -> Option<()> {
+        let (session, buffers) = (&mut self.session, self.buffers.get_mut(loan.link)?);
+        let fresh = !loan.buffer.is_empty();
+        if fresh {
+            buffers.input = mem::take(&mut loan.buffer);
+            buffers.unread = 0..loan.filled;
+        } else if buffers.has_tokens && session.is_held(loan.link) {
             return None;
         }
-        let buffers = self.buffers.get_mut(link)?;
-        let fresh = *received > 0;
-        if fresh {
-            buffers.input = mem::take(loan);
-            buffers.unread.end += mem::take(received);
-        }
         if fresh || buffers.has_tokens {
-            self.parse_input(link, &mut Visit { call: None });
-            if self.session.is_held(link) {
+            buffers.parse(session, loan.link, &mut Visit { call: None });
+            if buffers.has_tokens {
                 return None;
             } else if fresh {
                 // A flood of messages must not starve the writer or the other tasks.
-                self.runner_yields = true;
+                session.request_attention();
                 return None;
             }
         }
-        let buffers = self.buffers.get_mut(link)?;
         let unread = mem::replace(&mut buffers.unread, 0..0);
-        if unread.start > 0
-            && buffers
-                .input
-                .get(unread.clone())
-                .is_some_and(|rest| !rest.is_empty())
-        {
-            buffers.input.copy_within(unread.clone(), 0);
+        loan.buffer = mem::take(&mut buffers.input);
+        loan.filled = unread.len();
+        if unread.start > 0 && matches!(loan.buffer.get(unread.clone()), Some([_, ..])) {
+            loan.buffer.copy_within(unread, 0);
         }
-        buffers.unread.end = unread.len();
-        *loan = mem::take(&mut buffers.input);
-        Some(unread.len())
+        Some(())
     }
 
-    /// Takes back the buffer that has been sent. Once it is worth sending, lends it again and gives
-    /// its length.
-    fn lend_output(
-        &mut self,
-        link: usize,
-        loan: &mut &'a mut [u8],
-        login: &Login<'_>,
-    ) -> Option<usize> {
-        let outbox = &mut self.buffers.get_mut(link)?.outbox;
-        if !loan.is_empty() {
-            outbox.swap(loan);
-            self.session.handle_room(link);
+    /// Takes back the buffer that has been sent. Once it is worth sending, lends it again.
+    fn lend_output(&mut self, loan: &mut Loan<'a>, login: &Login<'_>) -> Option<()> {
+        let outbox = &mut self.buffers.get_mut(loan.link)?.outbox;
+        if !loan.buffer.is_empty() {
+            outbox.swap(&mut loan.buffer);
+            self.session.handle_room(loan.link);
         }
-        self.session.poll_write(link, login, outbox).then(|| {
-            self.session.handle_written(link);
-            outbox.swap(loan)
+        self.session.poll_write(loan.link, login, outbox).then(|| {
+            self.session.handle_written(loan.link);
+            loan.filled = outbox.swap(&mut loan.buffer);
         })
     }
 }

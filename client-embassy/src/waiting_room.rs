@@ -9,10 +9,7 @@ use core::{
 };
 
 use pin_list::{CursorMut, Node, NodeData, PinList, id::Unchecked};
-use resplet_core::{
-    Instant,
-    session::{CallId, Request, Session},
-};
+use resplet_core::session::{CallId, Request, Session};
 
 use crate::shared::Callers;
 
@@ -41,12 +38,14 @@ impl WaitingRoom {
         self.0.is_empty()
     }
 
+    #[cold]
     pub(crate) fn join(&mut self, place: Pin<&mut Place>, request: Request, waker: &Waker) {
         let waker = waker.clone();
         self.0.push_back(place, Waiter { request, waker }, ());
     }
 
     /// Ready with the call's slot, or with none if its deadline came first.
+    #[cold]
     pub(crate) fn poll(&mut self, place: Pin<&mut Place>, waker: &Waker) -> Poll<Option<CallId>> {
         if let Some(waiter) = place
             .initialized()
@@ -81,20 +80,18 @@ impl WaitingRoom {
         }
     }
 
-    /// Sends away the calls whose deadlines have passed, and gives the next deadline.
-    pub(crate) fn expire(&mut self, now: Instant) -> Instant {
-        let mut next = Instant::NEVER;
+    /// Sends away the calls that can wait no longer.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn expire(&mut self, session: &mut Session<Callers<'_>>) {
         let mut cursor = self.0.cursor_front_mut();
         while let Some(waiter) = cursor.protected() {
-            let deadline = waiter.request.deadline();
-            if deadline > now {
-                next = next.min(deadline);
+            if session.may_wait(&waiter.request) {
                 cursor.move_next();
             } else {
                 dismiss(&mut cursor, None);
             }
         }
-        next
     }
 }
 

@@ -44,46 +44,6 @@ impl Header {
         }
     }
 
-    /// Writes [`Header::array`] to the front of `out` if it fits, and gives the room behind it.
-    #[inline]
-    pub fn write_array(len: usize, out: &mut [u8]) -> Option<&mut [u8]> {
-        Self::write(b'*', len, out)
-    }
-
-    /// Writes [`Header::bulk`] to the front of `out` if it fits, and gives the room behind it.
-    #[inline]
-    pub fn write_bulk(len: usize, out: &mut [u8]) -> Option<&mut [u8]> {
-        Self::write(b'$', len, out)
-    }
-
-    /// Most lengths have one or two digits, for which a call to `memcpy` would cost the most.
-    #[cfg_attr(not(target_os = "none"), inline)]
-    #[cfg_attr(target_os = "none", inline(never))]
-    fn write(tag: u8, len: usize, out: &mut [u8]) -> Option<&mut [u8]> {
-        let rest = match (len, out) {
-            (0..10, [a, b, rest @ ..]) => {
-                (*a, *b) = (tag, b'0' + len as u8);
-                rest
-            }
-            (10..100, [a, b, c, rest @ ..]) => {
-                let tens = (len * 205) >> 11;
-                (*a, *b, *c) = (tag, b'0' + tens as u8, b'0' + (len - tens * 10) as u8);
-                rest
-            }
-            (_, out) => {
-                let header = Self::new(tag, len);
-                let (line, rest) = out.split_at_mut_checked(header.as_bytes().len())?;
-                line.copy_from_slice(header.as_bytes());
-                return Some(rest);
-            }
-        };
-        let [cr, lf, rest @ ..] = rest else {
-            return None;
-        };
-        (*cr, *lf) = (b'\r', b'\n');
-        Some(rest)
-    }
-
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     fn new(tag: u8, mut len: usize) -> Self {
@@ -103,6 +63,36 @@ impl Header {
         }
         Self { bytes, start }
     }
+}
+
+/// Writes `bytes` as one whole argument at the front of `room`, and advances `room` past it.
+///
+/// This is the quick way for the usual argument. It gives false and does nothing if the argument
+/// does not fit, or has 1,000 bytes or more.
+#[inline(always)]
+pub fn put_short_argument(room: &mut &mut [u8], bytes: &[u8]) -> bool {
+    let mut len = bytes.len();
+    let header_len = match len {
+        0..10 => "$9\r\n".len(),
+        10..100 => "$99\r\n".len(),
+        100..1000 => "$999\r\n".len(),
+        _ => return false,
+    };
+    let Some([argument @ .., cr, lf]) = room.split_off_mut(..header_len + len + CRLF.len()) else {
+        return false;
+    };
+    (*cr, *lf) = (b'\r', b'\n');
+    if let Some(([tag, digits @ .., cr, lf], body)) = argument.split_at_mut_checked(header_len) {
+        (*tag, *cr, *lf) = (b'$', b'\r', b'\n');
+        for digit in digits.iter_mut().rev() {
+            // Exact below 1,029.
+            let tens = (len * 205) >> 11;
+            *digit = b'0' + (len - tens * 10) as u8;
+            len = tens;
+        }
+        body.copy_from_slice(bytes);
+    }
+    true
 }
 
 /// `n / 10` by shifts, since a Cortex-M0 has neither a divider nor a wide multiplier.

@@ -18,7 +18,7 @@ pub use arguments::{Arguments, Sink};
 pub use encode::{encode, encoded_len};
 pub use error::{BufferTooSmall, ParseError, ParseErrorKind};
 pub use grammar::MAX_LEN;
-pub use header::{CRLF, Header};
+pub use header::{CRLF, Header, put_short_argument};
 pub use nesting::MAX_STREAMED_DEPTH;
 pub use parser::Parser;
 pub use slot::{SLOT_COUNT, hash_tag, key_slot};

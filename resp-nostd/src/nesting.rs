@@ -11,7 +11,8 @@ use crate::{MAX_LEN, ParseErrorKind as Kind};
 /// nest to any depth.
 pub const MAX_STREAMED_DEPTH: usize = 4;
 
-const NO_ATTRIBUTE: u32 = u32::MAX;
+/// After an attribute at least the value that it describes is owed.
+const NO_ATTRIBUTE: u32 = 0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Nesting {
@@ -71,7 +72,7 @@ impl Nesting {
     pub fn count(&mut self, ty: Type, opens: bool, len: u32) -> Result<(), Kind> {
         let mut owed = self.owed;
         let mut depth = usize::from(self.streamed_depth);
-        let in_attribute = owed > self.attribute_floor;
+        let in_attribute = self.in_attribute() && owed > self.attribute_floor;
         let at_root = owed == 0 || (owed == self.attribute_floor && self.attribute_leads);
 
         // With none open, the stream itself acts as a streamed array of frames.

@@ -15,8 +15,8 @@ pub struct Parser {
     next: Next,
     /// The type of the string that is being read.
     string: Type,
-    /// Whether nothing is under way that only the grammar can follow, so the shortcut may be taken.
-    plain: bool,
+    /// Whether something is under way that only the grammar can follow, which bars the shortcuts.
+    intricate: bool,
     /// How many bytes of a counted string or chunk have not been handed out.
     remaining: usize,
     /// How many bytes of a line are known to hold no CR or LF, and have not been handed out.
@@ -48,8 +48,8 @@ impl Parser {
     pub const fn new() -> Self {
         Self {
             next: Next::Value,
-            string: Type::Bulk,
-            plain: true,
+            string: Type::Simple,
+            intricate: false,
             remaining: 0,
             scanned: 0,
             nesting: Nesting::new(),
@@ -116,9 +116,14 @@ impl Parser {
         pieces: bool,
     ) -> Result<Option<Token<'a>>, ParseError> {
         if !FAST_PATHS {
-            return self.pull_any(input, pieces);
-        }
-        if self.plain {
+            if !self.intricate
+                && let Some((token, rest)) = shortcut::scalar(input)
+                && self.nesting.count_plain(0).is_ok()
+            {
+                self.advance(input, rest);
+                return Ok(Some(token));
+            }
+        } else if !self.intricate {
             if let Some((len, body)) = shortcut::bulk_header(input) {
                 if let Some((bytes, rest)) = shortcut::string(body, len)
                     && self.nesting.count_plain(0).is_ok()
@@ -143,11 +148,11 @@ impl Parser {
         let mut rest = *input;
         let result = self.pull_any(&mut rest, pieces);
         *input = rest;
-        self.plain = self.next == Next::Value && self.scanned == 0 && self.nesting.is_plain();
+        self.intricate = self.next != Next::Value || self.scanned > 0 || !self.nesting.is_plain();
         result
     }
 
-    /// Reads any token in any state. In firmware this is the whole parser, for both methods.
+    /// Reads any token in any state.
     #[inline(never)]
     fn pull_any<'a>(
         &mut self,

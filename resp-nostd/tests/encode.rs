@@ -108,3 +108,23 @@ fn headers_are_exact() {
         );
     }
 }
+
+#[test]
+fn a_short_argument_is_put_whole_or_not_at_all() {
+    for len in 0..1000 {
+        let bytes = vec![b'x'; len];
+        let expected = [Header::bulk(len).as_bytes(), &bytes, b"\r\n"].concat();
+        let mut buffer = vec![0; expected.len() + 1];
+
+        let mut room = &mut buffer[2..];
+        assert!(!resp_nostd::put_short_argument(&mut room, &bytes));
+        assert_eq!(room, vec![0; expected.len() - 1]);
+
+        let mut room = &mut buffer[..];
+        assert!(resp_nostd::put_short_argument(&mut room, &bytes));
+        assert_eq!(room.len(), 1);
+        assert_eq!(buffer[..expected.len()], expected);
+    }
+    let mut room = &mut [0; 2000][..];
+    assert!(!resp_nostd::put_short_argument(&mut room, &[0; 1000]));
+}

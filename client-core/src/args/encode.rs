@@ -2,10 +2,13 @@
 
 use core::mem;
 
-use resp_nostd::{CRLF, Header};
+use resp_nostd::{CRLF, Header, put_short_argument};
 
-use super::{Fragment, ToArgs, count, visit};
+use super::{ArgWriter, Fragment, ToArgs, count};
 use crate::InvalidArgument;
+
+/// The most arguments of a command whose header has one digit.
+const SHORT_COUNT: usize = 9;
 
 /// A link's send buffer: the front end's memory, filled by the core.
 #[derive(Debug, Default)]
@@ -96,25 +99,57 @@ impl<'a> Outbox<'a> {
             self.len += len;
             return Ok(Progress::Complete);
         }
+        if !cursor.is_mid_command() && self.encode_short(args) {
+            return Ok(Progress::Complete);
+        }
+        self.encode_any(args, cursor)
+    }
+
+    /// The usual command is valid, fits, and has a header whose length is known before its
+    /// arguments are counted. It takes a single pass. Any other leaves the buffer as it was.
+    #[inline]
+    fn encode_short(&mut self, args: &dyn ToArgs) -> bool {
+        let capacity = self.buffer.len();
+        let Some([tag, digit, cr, lf, room @ ..]) = self.buffer.get_mut(self.len..) else {
+            return false;
+        };
+        let mut out = ArgWriter::new(Window::at_argument(0, SHORT_COUNT, room));
+        args.write_args(&mut out);
+        let Ok(count @ 1..=SHORT_COUNT) = out.finish() else {
+            return false;
+        };
+        let complete = out.window.at.parts > count;
+        if complete {
+            (*tag, *digit, *cr, *lf) = (b'*', b'0' + count as u8, b'\r', b'\n');
+            self.len = capacity - out.window.room.len();
+        }
+        complete
+    }
+
+    #[inline(never)]
+    fn encode_any(
+        &mut self,
+        args: &dyn ToArgs,
+        cursor: &mut Cursor,
+    ) -> Result<Progress, InvalidArgument> {
         let count = count(args)?;
         if cursor.is_mid_command() && cursor.count != count {
             return Err(InvalidArgument::Unstable);
         }
         let capacity = self.buffer.len();
-        let mut window = Window {
+        let mut out = ArgWriter::new(Window {
             room: self.buffer.get_mut(self.len..).unwrap_or_default(),
             at: Cursor { count, ..*cursor },
-            stable: true,
-        };
-        if window.at.parts == 0 && !window.put_whole(|room| Header::write_array(count, room)) {
-            let end = window.put(0, Header::array(count).as_bytes());
-            window.close_part(end);
+        });
+        if cursor.parts == 0 {
+            let end = out.window.put(0, Header::array(count).as_bytes());
+            out.window.close_part(end);
         }
-        if let Some(done) = window.at.parts.checked_sub(1)
-            && (visit(args, done..count, &mut |part| window.take(part))? != count || !window.stable)
-        {
+        args.write_args(&mut out);
+        if out.finish()? != count {
             return Err(InvalidArgument::Unstable);
         }
+        let window = &out.window;
         let progress = if window.at.parts > count {
             cursor.rewind();
             Progress::Complete
@@ -133,52 +168,72 @@ impl<'a> Outbox<'a> {
 }
 
 /// The part of a command's encoding that goes out now.
-struct Window<'a> {
+pub(super) struct Window<'a> {
     room: &'a mut [u8],
     at: Cursor,
-    stable: bool,
 }
 
-impl Window<'_> {
-    /// Says whether there is room for more.
-    #[inline]
-    fn take(&mut self, fragment: &Fragment<'_>) -> bool {
-        let &Fragment { bytes, len, .. } = fragment;
-        if bytes.len() != len || !self.put_whole(|room| write_argument(bytes, room)) {
-            self.take_part(fragment);
+impl<'a> Window<'a> {
+    /// Takes nothing.
+    pub(super) fn closed() -> Self {
+        Self {
+            room: &mut [],
+            at: Cursor::START,
         }
-        self.stable && !self.room.is_empty()
     }
 
-    /// The usual case: a part that has not begun fits whole. `write` gives the room behind it.
+    /// Opens at the argument with this index, in a command of `count` arguments at most.
     #[inline]
-    fn put_whole(&mut self, write: impl FnOnce(&mut [u8]) -> Option<&mut [u8]>) -> bool {
-        if self.at.offset == 0
-            && let Some(left) = write(self.room).map(|rest| rest.len())
-        {
-            let used = self.room.len() - left;
-            self.room = mem::take(&mut self.room)
-                .get_mut(used..)
-                .unwrap_or_default();
+    pub(super) fn at_argument(index: usize, count: usize, room: &'a mut [u8]) -> Self {
+        let at = Cursor {
+            parts: index + 1,
+            count,
+            ..Cursor::START
+        };
+        Self { room, at }
+    }
+
+    /// The part that it takes next. An argument that does not go out in full stays the next one,
+    /// which shuts out all that follow it.
+    #[inline]
+    pub(super) fn next_part(&self) -> usize {
+        self.at.parts
+    }
+
+    /// The last part that it could take.
+    #[inline]
+    pub(super) fn last_part(&self) -> usize {
+        self.at.count
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        !self.room.is_empty()
+    }
+
+    /// Takes the next argument at one go, if that is quickly done.
+    #[inline(always)]
+    pub(super) fn take_short(&mut self, bytes: &[u8]) -> bool {
+        let taken = self.at.offset == 0 && put_short_argument(&mut self.room, bytes);
+        if taken {
             self.at.parts += 1;
-            return true;
         }
-        false
+        taken
     }
 
-    #[cold]
-    fn take_part(&mut self, &Fragment { bytes, offset, len }: &Fragment<'_>) {
-        self.stable = self.at.offset == 0 || self.at.len == len;
+    /// Takes what fits of the next argument, and says whether it goes with what is out already.
+    pub(super) fn take(&mut self, &Fragment { bytes, offset, len }: &Fragment<'_>) -> bool {
+        let same_len = self.at.offset == 0 || self.at.len == len;
         self.at.len = len;
         let body = self.put(0, Header::bulk(len).as_bytes());
         // An upload that starts over no longer has the bytes that are next.
-        self.stable &= self.at.offset >= body + offset || self.room.is_empty();
+        let stable = same_len && (self.at.offset >= body + offset || self.room.is_empty());
         self.put(body + offset, bytes);
         // Not earlier, even if the body is out: the later pieces would pass for the next argument.
         if offset + bytes.len() == len {
             let end = self.put(body + len, CRLF);
             self.close_part(end);
         }
+        stable
     }
 
     /// Copies those of `bytes` that are next, given that they belong at `position` in the current
@@ -201,13 +256,4 @@ impl Window<'_> {
             self.at.offset = 0;
         }
     }
-}
-
-#[inline]
-fn write_argument<'r>(bytes: &[u8], room: &'r mut [u8]) -> Option<&'r mut [u8]> {
-    let (body, rest) = Header::write_bulk(bytes.len(), room)?.split_at_mut_checked(bytes.len())?;
-    let (end, rest) = rest.split_first_chunk_mut()?;
-    body.copy_from_slice(bytes);
-    *end = *b"\r\n";
-    Some(rest)
 }

@@ -1,13 +1,13 @@
 //! Turning values into a command's arguments.
 //!
-//! Arguments are never collected: they write themselves, once to be counted and checked, then once
-//! for each piece of the command that goes into the send buffer.
+//! Arguments are never collected: they write themselves straight into the send buffer, once for
+//! each bufferful that the command takes.
 
 mod encode;
 mod impls;
 mod upload;
 
-use core::{fmt, ops::Range};
+use core::fmt;
 
 pub use encode::Outbox;
 pub(crate) use encode::{Cursor, Progress};
@@ -15,6 +15,7 @@ pub use impls::Millis;
 pub(crate) use upload::Streamed;
 pub use upload::Upload;
 
+use self::encode::Window;
 use crate::InvalidArgument;
 
 /// A value that is exactly one argument: a key, a field, a value.
@@ -68,29 +69,44 @@ pub(crate) struct Fragment<'a> {
     pub(crate) len: usize,
 }
 
-/// Takes fragments, and says whether it wants more.
-type Visitor<'a> = dyn FnMut(&Fragment<'_>) -> bool + 'a;
+/// Takes the fragments of one argument.
+type Visitor<'a> = dyn FnMut(&Fragment<'_>) + 'a;
 
 /// Takes the pieces of one argument; see [`ArgWriter::pieces`].
 pub type Emit<'a> = dyn FnMut(&[u8]) + 'a;
 
 /// Where arguments write themselves.
 pub struct ArgWriter<'a> {
-    index: usize,
-    wanted: Range<usize>,
-    visitor: &'a mut Visitor<'a>,
     refusal: Option<InvalidArgument>,
+    /// Whether someone else writes the bytes of an [`Upload`].
+    streams: bool,
+    /// Which part of the command the next argument is. Its header is part 0.
+    part: usize,
+    window: Window<'a>,
+    /// Takes the argument that the window is at, in the window's place.
+    visitor: Option<&'a mut Visitor<'a>>,
 }
 
-impl ArgWriter<'_> {
+impl<'a> ArgWriter<'a> {
+    #[inline]
+    fn new(window: Window<'a>) -> Self {
+        Self {
+            refusal: None,
+            streams: false,
+            part: 1,
+            window,
+            visitor: None,
+        }
+    }
+
     /// Writes one argument.
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn bytes(&mut self, bytes: &[u8]) {
-        if self.wants_next() {
-            self.visit(bytes, 0, bytes.len());
+        if self.wants_next() && !self.window.take_short(bytes) {
+            self.offer(bytes, 0, bytes.len());
         }
-        self.index += 1;
+        self.part += 1;
     }
 
     /// Writes one argument in decimal.
@@ -99,7 +115,7 @@ impl ArgWriter<'_> {
         if self.wants_next() {
             self.bytes(itoa::Buffer::new().format(value).as_bytes());
         } else {
-            self.index += 1;
+            self.part += 1;
         }
     }
 
@@ -124,13 +140,13 @@ impl ArgWriter<'_> {
             let (mut len, mut offset) = (0, 0);
             let mut stable = produce(&mut |piece| len += piece.len());
             if stable && len == 0 {
-                self.visit(&[], 0, 0);
+                self.offer(&[], 0, 0);
             }
             stable = stable
                 && produce(&mut |piece| {
                     let end = offset + piece.len();
                     if offset < end && end <= len && self.wants_next() {
-                        self.visit(piece, offset, len);
+                        self.offer(piece, offset, len);
                     }
                     offset = end;
                 });
@@ -138,7 +154,7 @@ impl ArgWriter<'_> {
                 self.refuse(InvalidArgument::Unstable);
             }
         }
-        self.index += 1;
+        self.part += 1;
     }
 
     /// Writes `items`, each of which is `width` arguments.
@@ -152,56 +168,65 @@ impl ArgWriter<'_> {
     /// Like [`list`](Self::list), for items that need `write` to become arguments.
     #[inline]
     pub fn list_with<T>(&mut self, items: &[T], width: usize, write: impl Fn(&T, &mut Self)) {
-        let start = self.index;
-        let first = self.wanted.start.saturating_sub(start) / width.max(1);
-        self.index += first * width;
-        for item in items.iter().skip(first) {
-            if self.index >= self.wanted.end {
-                break;
+        let (start, end) = (self.part, self.part + items.len() * width);
+        if end - 1 <= self.window.last_part() {
+            let first = self.window.next_part().saturating_sub(start) / width.max(1);
+            self.part += first * width;
+            for item in items.iter().skip(first) {
+                if self.part > self.window.next_part() {
+                    break;
+                }
+                write(item, self);
             }
-            write(item, self);
         }
-        self.index = start + items.len() * width;
+        self.part = end;
     }
 
     /// Fails the call before the server can run it.
     pub fn refuse(&mut self, reason: InvalidArgument) {
         self.refusal = Some(reason);
-        self.wanted.end = 0;
     }
 
     #[inline]
     fn wants_next(&self) -> bool {
-        self.wanted.contains(&self.index)
+        self.part == self.window.next_part()
     }
 
-    #[inline]
-    fn visit(&mut self, bytes: &[u8], offset: usize, len: usize) {
-        if !(self.visitor)(&Fragment { bytes, offset, len }) {
-            self.wanted.end = 0;
+    #[inline(never)]
+    fn offer(&mut self, bytes: &[u8], offset: usize, len: usize) {
+        let fragment = Fragment { bytes, offset, len };
+        if let Some(visitor) = &mut self.visitor {
+            visitor(&fragment);
+        } else if !self.window.take(&fragment) {
+            self.refuse(InvalidArgument::Unstable);
         }
+    }
+
+    /// How many arguments there were.
+    #[inline]
+    fn finish(&self) -> Result<usize, InvalidArgument> {
+        self.refusal.map_or(Ok(self.part - 1), Err)
     }
 }
 
-/// Shows `visitor` the arguments whose positions are `wanted`, and counts them all.
+/// Shows `visitor` the argument at `index`.
 pub(crate) fn visit(
     args: &dyn ToArgs,
-    wanted: Range<usize>,
+    index: usize,
     visitor: &mut Visitor<'_>,
-) -> Result<usize, InvalidArgument> {
-    let mut out = ArgWriter {
-        index: 0,
-        wanted,
-        visitor,
-        refusal: None,
-    };
+) -> Result<(), InvalidArgument> {
+    let mut out = ArgWriter::new(Window::at_argument(index, usize::MAX, &mut []));
+    out.visitor = Some(visitor);
     args.write_args(&mut out);
-    out.refusal.map_or(Ok(out.index), Err)
+    out.finish().map(drop)
 }
 
 /// Checks a command's arguments, and counts them.
+#[inline(never)]
 pub fn count(args: &dyn ToArgs) -> Result<usize, InvalidArgument> {
-    match visit(args, 0..0, &mut |_| false)? {
+    let mut out = ArgWriter::new(Window::closed());
+    args.write_args(&mut out);
+    match out.finish()? {
         0 => Err(InvalidArgument::Empty),
         count => Ok(count),
     }
@@ -214,17 +239,12 @@ pub fn render(
     buffer: &mut [u8],
 ) -> Result<usize, InvalidArgument> {
     let mut rendered = Err(InvalidArgument::Unstable);
-    visit(
-        args,
-        index..index + 1,
-        &mut |&Fragment { bytes, offset, len }| {
-            let target = buffer.get_mut(offset..offset + bytes.len());
-            rendered = target.map_or(Err(InvalidArgument::TooLong), |target| {
-                target.copy_from_slice(bytes);
-                Ok(len)
-            });
-            rendered.is_ok()
-        },
-    )?;
+    visit(args, index, &mut |&Fragment { bytes, offset, len }| {
+        let target = buffer.get_mut(offset..offset + bytes.len());
+        rendered = target.map_or(Err(InvalidArgument::TooLong), |target| {
+            target.copy_from_slice(bytes);
+            Ok(len)
+        });
+    })?;
     rendered
 }

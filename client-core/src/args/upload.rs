@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use super::{ArgWriter, Fragment, ToArg, ToArgs, visit};
+use super::{ArgWriter, Fragment, ToArg, ToArgs, count, visit};
 use crate::InvalidArgument;
 
 /// Stands for a value that [`Call::upload`](crate::command::Call::upload) fetches piece by piece.
@@ -19,12 +19,12 @@ impl Upload {
 }
 
 impl ToArg for Upload {
-    /// It writes its end alone, which the encoder refuses unless a `Streamed` fills the gap.
+    /// Outside a `Streamed` it writes its end alone, which the encoder refuses for the gap.
     fn write_arg(&self, out: &mut ArgWriter<'_>) {
-        if out.wants_next() {
-            out.visit(&[], self.len, self.len);
+        if out.wants_next() && (self.len == 0 || !out.streams) {
+            out.offer(&[], self.len, self.len);
         }
-        out.index += 1;
+        out.part += 1;
     }
 }
 
@@ -36,6 +36,8 @@ fn is_gap(fragment: &Fragment<'_>) -> bool {
 pub(crate) struct Streamed<'b, A> {
     args: A,
     buffer: &'b mut [u8],
+    /// Which argument the upload is.
+    index: Option<usize>,
     /// The length of the upload, and which of its bytes the buffer holds.
     len: usize,
     start: usize,
@@ -49,6 +51,7 @@ impl<'b, A: ToArgs> Streamed<'b, A> {
         Self {
             args,
             buffer,
+            index: None,
             len: 0,
             start: 0,
             end: 0,
@@ -59,12 +62,13 @@ impl<'b, A: ToArgs> Streamed<'b, A> {
     /// Finds the upload among the arguments.
     pub(crate) fn prepare(&mut self) -> Result<(), InvalidArgument> {
         let mut uploads = 0;
-        visit(&self.args, 0..usize::MAX, &mut |fragment| {
-            if is_gap(fragment) {
-                (uploads, self.len) = (uploads + 1, fragment.len);
-            }
-            true
-        })?;
+        for index in 0..count(&self.args)? {
+            visit(&self.args, index, &mut |fragment| {
+                if is_gap(fragment) {
+                    (uploads, self.index, self.len) = (uploads + 1, Some(index), fragment.len);
+                }
+            })?;
+        }
         match uploads {
             2.. => Err(InvalidArgument::Unstable),
             1 if self.buffer.is_empty() => Err(InvalidArgument::BufferTooSmall),
@@ -92,21 +96,19 @@ impl<'b, A: ToArgs> Streamed<'b, A> {
 
 impl<A: ToArgs> ToArgs for Streamed<'_, A> {
     fn write_args(&self, out: &mut ArgWriter<'_>) {
-        let piece = Fragment {
-            bytes: self.buffer.get(..self.end - self.start).unwrap_or_default(),
-            offset: self.start,
-            len: self.len,
-        };
-        let mut fill_gap = |fragment: &Fragment<'_>| {
-            if !is_gap(fragment) {
-                return (out.visitor)(fragment);
-            }
-            self.drained.set((out.visitor)(&piece));
-            self.drained.get() && self.end == self.len
-        };
-        match visit(&self.args, out.wanted.clone(), &mut fill_gap) {
-            Ok(count) => out.index = count,
-            Err(reason) => out.refuse(reason),
+        let first = out.part;
+        // Of several passes over the arguments, the last is the one that goes out.
+        self.drained.set(false);
+        out.streams = true;
+        self.args.write_args(out);
+        let stopped_at = out.window.next_part();
+        if self.index.is_some_and(|index| first + index == stopped_at) {
+            let piece = self.buffer.get(..self.end - self.start).unwrap_or_default();
+            out.offer(piece, self.start, self.len);
+            self.drained.set(out.window.has_room());
+            // If that completed the upload, the arguments behind it follow.
+            out.part = first;
+            self.args.write_args(out);
         }
     }
 }

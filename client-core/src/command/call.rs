@@ -2,7 +2,7 @@
 
 use core::{
     pin::Pin,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
@@ -91,62 +91,76 @@ impl<D: Driver, A, X> Call<D, A, X> {
 impl<D: Driver, A: ToArgs, X: Decode> Future for Call<D, A, X> {
     type Output = Result<X::Output, Error>;
 
-    // This is all that is compiled for each type of call; the rest is behind `dyn`.
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let mut value = None;
-        let mut decode = |item: Item<'_>| {
-            value = this.decoder.feed(item)?;
-            Ok(value.is_some())
-        };
-        poll_single::<D>(this.pending, this.terms, this.args, &mut decode, cx)
-            .map(|outcome| outcome.and_then(|()| value.ok_or(DecodeError::OtherKind.into())))
+        poll_single::<D, X>(this.pending, this.terms, this.args, this.decoder, cx)
     }
 }
 
-/// Takes an item, and says whether that completes the value.
-pub(super) type Feed<'a> = dyn FnMut(Item<'_>) -> Result<bool, DecodeError> + 'a;
-
-pub(super) fn poll_single<D: Driver>(
+/// This and [`Single`] are all that is compiled for each type of call; the rest is behind `dyn`.
+#[inline]
+pub(super) fn poll_single<D: Driver, X: Decode>(
     pending: Pin<&mut D::Pending>,
     terms: &Terms,
     args: &dyn ToArgs,
-    decode: &mut Feed<'_>,
+    decoder: &mut X,
     cx: &mut Context<'_>,
-) -> Poll<Result<(), Error>> {
+) -> Poll<Result<X::Output, Error>> {
     let mut single = Single {
         args,
-        decode,
-        outcome: Ok(()),
+        decoder,
+        value: None,
+        rejection: Rejection(None),
     };
-    match D::poll(pending, terms, &mut single, cx) {
-        Poll::Ready(Ok(())) => Poll::Ready(single.outcome),
-        other => other,
-    }
+    ready!(D::poll(pending, terms, &mut single, cx))?;
+    Poll::Ready(match single.value {
+        Some(value) => Ok(value),
+        None => Err(single.rejection.take()),
+    })
 }
 
-struct Single<'a, 'f> {
+/// One poll of a call. The value and the error are apart, so that success copies no error's room.
+#[repr(C)] // The error is large, and must not push the rest out of a Cortex-M0's short reach.
+struct Single<'a, X: Decode> {
     args: &'a dyn ToArgs,
-    decode: &'a mut Feed<'f>,
-    outcome: Result<(), Error>,
+    decoder: &'a mut X,
+    value: Option<X::Output>,
+    rejection: Rejection,
 }
 
-impl Exchange for Single<'_, '_> {
+impl<X: Decode> Exchange for Single<'_, X> {
     fn command(&self, _: u32) -> &dyn ToArgs {
         self.args
     }
 
     fn feed(&mut self, item: Item<'_>, last: bool) -> Flow {
-        let error = match item {
-            Item::Error(error) => Error::Server(ServerError::new(error.bytes)),
-            _ => match (self.decode)(item) {
-                Ok(false) if !last => return Flow::More,
-                Ok(_) => return Flow::Done,
-                Err(error) => error.into(),
+        match item {
+            Item::Error(error) => self.rejection.by_server(error.bytes),
+            _ => match self.decoder.feed(item) {
+                Ok(None) if !last => return Flow::More,
+                Ok(value) => self.value = value,
+                Err(error) => self.rejection.0 = Some(error.into()),
             },
-        };
-        self.outcome = Err(error);
+        }
         Flow::Done
+    }
+}
+
+/// Why a reply gave no value. Its methods are compiled once for all types of call.
+struct Rejection(Option<Error>);
+
+impl Rejection {
+    #[cold]
+    #[inline(never)]
+    fn by_server(&mut self, message: &[u8]) {
+        self.0 = Some(Error::Server(ServerError::new(message)));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn take(&mut self) -> Error {
+        // With none noted, the reply ended before the value did.
+        self.0.take().unwrap_or(DecodeError::OtherKind.into())
     }
 }

@@ -74,9 +74,12 @@ fn has_block_option(args: &dyn ToArgs, count: usize) -> bool {
 fn word(args: &dyn ToArgs, index: usize) -> Word {
     let mut word = Word::new();
     let mut collect = |&Fragment { bytes, len, .. }: &Fragment<'_>| {
-        len <= LONGEST_WORD && word.extend_from_slice(bytes).is_ok()
+        if len <= LONGEST_WORD {
+            // It fits, as the fragments of an argument add up to its length.
+            let _ = word.extend_from_slice(bytes);
+        }
     };
     // An argument that refuses here refuses again when it is encoded.
-    let _ = args::visit(args, index..index + 1, &mut collect);
+    let _ = args::visit(args, index, &mut collect);
     word
 }

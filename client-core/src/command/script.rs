@@ -203,20 +203,10 @@ impl<D: Driver, K: ToArgs, A: ToArgs, X: Decode> Future for ScriptCall<D, Invoca
         let this = self.project();
         let (mut call, answered) = (this.call.project(), this.answered);
         loop {
-            let mut value = None;
-            let mut decode = |item: Item<'_>| {
-                // The script has run, so an error further into its reply is its own.
-                *answered = true;
-                value = call.decoder.feed(item)?;
-                Ok(value.is_some())
-            };
-            let pending = call.pending.as_mut();
-            match ready!(poll_single::<D>(
-                pending,
-                call.terms,
-                call.args,
-                &mut decode,
-                cx
+            let (pending, decoder) = (call.pending.as_mut(), &mut *call.decoder);
+            let noting = &mut Noting { decoder, answered };
+            match ready!(poll_single::<D, _>(
+                pending, call.terms, call.args, noting, cx
             )) {
                 Err(Error::Server(error))
                     if !*answered
@@ -226,9 +216,23 @@ impl<D: Driver, K: ToArgs, A: ToArgs, X: Decode> Future for ScriptCall<D, Invoca
                     let driver = D::of(&call.pending);
                     call.pending.set(driver.begin());
                 }
-                Err(error) => return Poll::Ready(Err(error)),
-                Ok(()) => return Poll::Ready(value.ok_or(DecodeError::OtherKind.into())),
+                outcome => return Poll::Ready(outcome),
             }
         }
+    }
+}
+
+/// Notes that a reply has begun: the script has then run, so a later error is its own.
+struct Noting<'a, X> {
+    decoder: &'a mut X,
+    answered: &'a mut bool,
+}
+
+impl<X: Decode> Decode for Noting<'_, X> {
+    type Output = X::Output;
+
+    fn feed(&mut self, item: Item<'_>) -> Result<Option<X::Output>, DecodeError> {
+        *self.answered = true;
+        self.decoder.feed(item)
     }
 }

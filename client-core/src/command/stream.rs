@@ -2,7 +2,7 @@
 
 use core::{fmt, future::poll_fn, pin::pin, task::Poll, time::Duration};
 
-use super::{Blocking, Call, Driver, call::poll_single};
+use super::{Blocking, Call, Driver};
 use crate::{
     Cause, Error, InvalidArgument,
     args::{Streamed, ToArgs},
@@ -53,49 +53,53 @@ impl<D: Driver, A: ToArgs> Call<D, A, Reply<Option<()>>> {
         if buffer.len() < driver.input_capacity() {
             return Err(Error::from(InvalidArgument::BufferTooSmall).into());
         }
-        let mut call = pin!(self.into_stream());
+        let piece = Piece { buffer, len: None };
+        let mut call = pin!(self.into_stream().map_decoder(|_| piece));
         let mut total = None;
         loop {
-            let (mut len, mut found) = (0, false);
-            let mut keep = |item: Item<'_>| {
-                let Item::Bytes(chunk) = item else {
-                    return (item == Item::Null)
-                        .then_some(true)
-                        .ok_or(DecodeError::OtherKind);
-                };
-                let size = len + chunk.bytes.len();
-                let target = buffer
-                    .get_mut(len..size)
-                    .ok_or(DecodeError::TooLarge { size })?;
-                target.copy_from_slice(chunk.bytes);
-                (len, found) = (size, true);
-                Ok(chunk.last)
-            };
-            let poll = poll_fn(|cx| {
-                let this = call.as_mut().project();
-                let mut fed = false;
-                let mut feed = |item: Item<'_>| {
-                    fed = true;
-                    keep(item)
-                };
-                match poll_single::<Blocking<D>>(this.pending, this.terms, this.args, &mut feed, cx)
-                {
-                    Poll::Pending if !fed => Poll::Pending,
-                    poll => Poll::Ready(poll),
-                }
+            let poll = poll_fn(|cx| match call.as_mut().poll(cx) {
+                Poll::Pending if call.decoder.len.is_none() => Poll::Pending,
+                poll => Poll::Ready(poll),
             });
             let done = poll.await?.is_ready();
-            if found {
+            let piece = call.as_mut().project().decoder;
+            if let Some(len) = piece.len.take() {
                 *total.get_or_insert(0) += len as u64;
-            }
-            if let Some(piece @ [_, ..]) = buffer.get(..len) {
-                sink(piece).await.map_err(StreamError::Local)?;
-                driver.read_clock();
+                if let Some(bytes @ [_, ..]) = piece.buffer.get(..len) {
+                    sink(bytes).await.map_err(StreamError::Local)?;
+                    driver.read_clock();
+                }
             }
             if done {
                 return Ok(total);
             }
         }
+    }
+}
+
+/// What one poll of a download has read.
+struct Piece<'b> {
+    buffer: &'b mut [u8],
+    /// `None` if no string has come.
+    len: Option<usize>,
+}
+
+impl Decode for Piece<'_> {
+    type Output = ();
+
+    fn feed(&mut self, item: Item<'_>) -> Result<Option<()>, DecodeError> {
+        let chunk = match item {
+            Item::Bytes(chunk) => chunk,
+            Item::Null => return Ok(Some(())),
+            _ => return Err(DecodeError::OtherKind),
+        };
+        let start = self.len.unwrap_or(0);
+        let size = start + chunk.bytes.len();
+        let target = self.buffer.get_mut(start..size);
+        let target = target.ok_or(DecodeError::TooLarge { size })?;
+        target.copy_from_slice(chunk.bytes);
+        self.len = Some(size);
+        Ok(chunk.last.then_some(()))
     }
 }
 

@@ -3,8 +3,9 @@
 use core::mem;
 
 use super::{
-    FrontEnd, Link, MAIN_LINK, SUBSCRIBER_LINK, Subscriptions,
-    ring::{Caller, Index, Place, Ring},
+    FrontEnd, Link, MAIN_LINK, SUBSCRIBER_LINK,
+    link::Tend,
+    ring::{Caller, Index, Place, Queue, Ring},
 };
 use crate::{
     Cause, Error, Instant, ServerError,
@@ -27,6 +28,8 @@ pub(crate) struct Context<F: FrontEnd> {
     /// cost a search for each reply; the search happens when it rings.
     pub(super) alarm: Instant,
     pub(super) front_end: F,
+    /// Set by the first subscription, so that a firmware without any links none of that code.
+    pub(super) tend: Option<Tend<F>>,
     pub(super) subscriber_link: usize,
     pub(super) link_count: usize,
     random: u32,
@@ -51,6 +54,7 @@ impl<F: FrontEnd> Context<F> {
             now: Instant::default(),
             alarm: Instant::NEVER,
             front_end,
+            tend: None,
             subscriber_link: match settings.protocol {
                 Protocol::Resp3 => MAIN_LINK,
                 Protocol::Resp2 => SUBSCRIBER_LINK,
@@ -63,17 +67,27 @@ impl<F: FrontEnd> Context<F> {
     }
 
     pub(super) fn arm(&mut self, deadline: Instant) {
-        self.alarm = self.alarm.min(deadline);
+        if deadline < self.alarm {
+            self.alarm = deadline;
+            self.attention = true;
+        }
     }
 
-    /// The time one timeout from now, for which the alarm is set.
-    pub(super) fn arm_timeout(&mut self) -> Instant {
-        let deadline = self.now.after(self.settings.timeout);
+    /// The time `span` from now, for which the alarm is set.
+    #[inline(never)]
+    pub(super) fn arm_in(&mut self, span: Span) -> Instant {
+        let deadline = self.now.after(span);
         self.arm(deadline);
         deadline
     }
 
+    /// The time one timeout from now, for which the alarm is set.
+    pub(super) fn arm_timeout(&mut self) -> Instant {
+        self.arm_in(self.settings.timeout)
+    }
+
     /// Starts this call's deadline anew, with the wait that it asks of the server.
+    #[cold]
     pub(super) fn renew(&mut self, index: Index) {
         if let Some(slot) = self.ring.get_mut(index) {
             slot.request.deadline = self.now.after(slot.request.terms.patience(&self.settings));
@@ -81,6 +95,7 @@ impl<F: FrontEnd> Context<F> {
     }
 
     /// Whether `deadline` has come. If not, the alarm is set for it.
+    #[inline(never)]
     pub(super) fn is_due(&mut self, deadline: Instant) -> bool {
         let due = deadline <= self.now;
         if !due {
@@ -91,13 +106,12 @@ impl<F: FrontEnd> Context<F> {
 
     /// Clears an alarm that has rung, and says whether to act on it now.
     pub(super) fn take_alarm(&mut self) -> bool {
-        let late = self.now.since(self.alarm) > OVERSLEPT;
+        let late = self.now > self.alarm.after(OVERSLEPT);
         self.excused = !mem::take(&mut self.excused) && late;
-        self.alarm = if self.excused {
-            self.now.after(OVERSLEPT)
-        } else {
-            Instant::NEVER
-        };
+        self.alarm = Instant::NEVER;
+        if self.excused {
+            self.arm_in(OVERSLEPT);
+        }
         !self.excused
     }
 
@@ -116,22 +130,8 @@ impl<F: FrontEnd> Context<F> {
         Error::not_sent(cause, &self.refusal)
     }
 
-    /// The subscriptions, if they go over this link.
-    pub(super) fn subscriptions_on(&mut self, link: usize) -> Option<&mut dyn Subscriptions> {
-        if link != self.subscriber_link {
-            return None;
-        }
-        self.front_end.subscriptions()
-    }
-
-    pub(super) fn fail_subscriptions(&mut self, cause: Cause) {
-        let refusal = &self.refusal;
-        if let Some(subscriptions) = self.front_end.subscriptions() {
-            subscriptions.fail_all(cause, refusal);
-        }
-    }
-
     /// Fails the call in this slot, if it has not ended. Whether it was sent follows from its place.
+    #[inline(never)]
     pub(super) fn fail(&mut self, index: Index, cause: Cause) {
         let evict_at = self.now.after(self.stall_limit());
         if let Some(call) = self.ring.id(index)
@@ -146,10 +146,20 @@ impl<F: FrontEnd> Context<F> {
         }
     }
 
+    /// Fails the calls of a link's queue, and empties it.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn fail_all(&mut self, queue: &mut Queue, cause: Cause) {
+        while let Some(index) = self.ring.pop(queue) {
+            self.fail(index, cause);
+            self.ring.retire(index);
+        }
+    }
+
     /// Slots that failed calls have not given back are taken from them when the ring is full.
     #[cold]
     pub(super) fn watch_full_ring(&mut self) {
-        self.arm(self.now.after(self.stall_limit()));
+        self.arm_in(self.stall_limit());
     }
 
     pub(super) fn expire_calls(&mut self, links: &[Link]) {

@@ -65,8 +65,7 @@ pub trait FrontEnd {
     /// This call has failed.
     fn fail(&mut self, call: CallId);
 
-    /// The subscriptions, if the application has any. They are behind `dyn` so that a firmware
-    /// without them links none of their code.
+    /// The subscriptions, if the application has any.
     fn subscriptions(&mut self) -> Option<&mut dyn Subscriptions>;
 }
 
@@ -102,6 +101,24 @@ pub enum Turn {
     Encode(u32),
     /// Pass its link's input to [`Session::handle_input`], with a reader that speaks for it.
     Read,
+}
+
+/// Why a call failed before its reply: an [`Error`] in two bytes, until it is
+/// [explained](Session::explain).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// See [`Error::NotSent`].
+    NotSent(Cause),
+    /// See [`Error::OutcomeUnknown`].
+    OutcomeUnknown(Cause),
+    /// See [`Error::InvalidArgument`].
+    InvalidArgument(InvalidArgument),
+}
+
+impl From<InvalidArgument> for Fault {
+    fn from(reason: InvalidArgument) -> Self {
+        Self::InvalidArgument(reason)
+    }
 }
 
 /// One client's links, calls and deadlines.
@@ -150,22 +167,23 @@ impl<F: FrontEnd> Session<F> {
     /// Acts on the deadlines that have passed. If it returns true, the front end checks its own
     /// deadlines and requests the remaining ones again. Offer it pending input first.
     pub fn handle_timeout(&mut self) -> bool {
-        let due = self.cx.now >= self.cx.alarm && self.cx.take_alarm();
-        if due {
-            self.expire();
-        }
-        due
+        self.cx.now >= self.cx.alarm && self.expire()
     }
 
-    /// Whether anything changed for the side that drives the links since this was last asked.
+    /// Whether anything changed for the side that drives the links, or the timeout has come
+    /// forward, since this was last asked.
     pub fn poll_attention(&mut self) -> bool {
         mem::take(&mut self.cx.attention)
     }
 
+    /// Makes the next [`Session::poll_attention`] true.
+    pub fn request_attention(&mut self) {
+        self.cx.attention = true;
+    }
+
     /// Starts a call's deadline.
     pub fn request(&mut self, terms: &Terms) -> Request {
-        let deadline = self.cx.now.after(terms.timeout(&self.cx.settings));
-        self.cx.arm(deadline);
+        let deadline = self.cx.arm_in(terms.timeout(&self.cx.settings));
         Request {
             terms: *terms,
             deadline,
@@ -194,32 +212,47 @@ impl<F: FrontEnd> Session<F> {
         self.cx.ring.is_full()
     }
 
-    /// The error of a call for this link whose deadline passed before it was taken.
-    pub fn overdue(&self, link: usize) -> Error {
-        let outage = self.links.get(link).and_then(Link::outage);
-        self.cx.not_sent(outage.unwrap_or(Cause::RingFull))
+    /// Whether a call that has not been taken may go on waiting. If so, the timeout is brought
+    /// forward to its deadline.
+    pub fn may_wait(&mut self, request: &Request) -> bool {
+        !self.cx.stopped && !self.cx.is_due(request.deadline)
     }
 
-    /// What this call should do now. After an error the call is over and its slot is released.
-    pub fn poll_call(&mut self, call: CallId) -> Result<Turn, Error> {
+    /// Why a call for this link was not taken while it could wait.
+    pub fn overdue(&self, link: usize) -> Fault {
+        let outage = self.links.get(link).and_then(Link::outage);
+        Fault::NotSent(outage.unwrap_or(Cause::RingFull))
+    }
+
+    /// What this call should do now. After a fault the call is over and its slot is released.
+    pub fn poll_call(&mut self, call: CallId) -> Result<Turn, Fault> {
         match self.cx.ring.caller(call) {
             Some((Caller::Present, link)) => Ok(self
                 .links
                 .get(link)
                 .map_or(Turn::Wait, |link| link.turn(call))),
-            _ => Err(self.collect_failure(call)),
+            _ => Err(self.collect_fault(call)),
         }
     }
 
     #[cold]
-    fn collect_failure(&mut self, call: CallId) -> Error {
+    fn collect_fault(&mut self, call: CallId) -> Fault {
         let caller = self.cx.ring.caller(call);
         self.release(call);
         match caller {
-            Some((Caller::NotSent(cause), _)) => self.cx.not_sent(cause),
-            Some((Caller::Unknown(cause), _)) => Error::OutcomeUnknown(cause),
+            Some((Caller::NotSent(cause), _)) => Fault::NotSent(cause),
+            Some((Caller::Unknown(cause), _)) => Fault::OutcomeUnknown(cause),
             // It left its failure uncollected for so long that its slot went to another call.
-            _ => Error::OutcomeUnknown(Cause::Stalled),
+            _ => Fault::OutcomeUnknown(Cause::Stalled),
+        }
+    }
+
+    /// The error for the caller.
+    pub fn explain(&self, fault: Fault) -> Error {
+        match fault {
+            Fault::NotSent(cause) => self.not_sent(cause),
+            Fault::OutcomeUnknown(cause) => Error::OutcomeUnknown(cause),
+            Fault::InvalidArgument(reason) => Error::InvalidArgument(reason),
         }
     }
 
@@ -294,7 +327,8 @@ impl<F: FrontEnd> Session<F> {
         self.with_link(link, Link::handle_room);
     }
 
-    /// Parses from the front of `input`; what is left must be offered again.
+    /// Parses from the front of `input`; what is left must be offered again. Says whether the link
+    /// [is held](Session::is_held).
     ///
     /// `capacity` is the most that the front end can offer at once, at least
     /// [`MIN_INPUT_CAPACITY`]. A string that does not fit it is handed out in chunks.
@@ -304,10 +338,10 @@ impl<F: FrontEnd> Session<F> {
         input: &mut &[u8],
         capacity: usize,
         reader: &mut impl Reader,
-    ) {
+    ) -> bool {
         self.with_link(link, |link, cx| {
-            link.handle_input(cx, input, capacity, reader);
-        });
+            link.handle_input(cx, input, capacity, reader)
+        })
     }
 
     /// Whether this link's input waits for a call to come and read it.
@@ -326,6 +360,7 @@ impl<F: FrontEnd> Session<F> {
             (_, Some(link)) if link.tenancy == Tenancy::Shared => {}
             _ => return Err(Error::NotSent(Cause::NoSpareLink)),
         }
+        self.cx.tend = Some(Link::tend_subscriptions);
         Ok(Membership::new(topic, self.cx.arm_timeout()))
     }
 
@@ -352,11 +387,16 @@ impl<F: FrontEnd> Session<F> {
     }
 
     #[cold]
-    fn expire(&mut self) {
+    #[inline(never)]
+    fn expire(&mut self) -> bool {
+        if !self.cx.take_alarm() {
+            return false;
+        }
         self.cx.expire_calls(&self.links);
         for link in self.links.iter_mut() {
             link.handle_timeout(&mut self.cx);
         }
+        true
     }
 
     fn with_link<R: Default>(

@@ -3,21 +3,23 @@
 //! Slots are threaded by index rather than laid side by side. A call that ends out of turn then
 //! frees its slot at once, and several links share the slots without waiting for each other.
 
-use core::ops::DerefMut;
+use core::{num::NonZeroU16, ops::DerefMut};
 
 use super::{Request, Terms};
 use crate::{Cause, Instant};
 
 /// The most slots that a ring uses.
-pub const MAX_SLOTS: usize = Index::NONE.0 as usize;
+pub const MAX_SLOTS: usize = u16::MAX as usize;
 
-/// A slot's place in the ring's memory.
+/// A slot's place in the ring's memory. It counts from 1, so that `None` is a plain zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Index(u16);
+pub(crate) struct Index(NonZeroU16);
 
 impl Index {
-    /// Beyond every slot, so that looking it up gives `None`.
-    const NONE: Self = Self(u16::MAX);
+    #[inline]
+    fn position(self) -> usize {
+        usize::from(self.0.get()) - 1
+    }
 }
 
 /// Names a call from its submission to its end.
@@ -29,8 +31,9 @@ pub struct CallId {
 
 impl CallId {
     /// The call's slot, under which a front end can keep what belongs to it.
+    #[inline]
     pub fn slot(self) -> usize {
-        self.index.0.into()
+        self.index.position()
     }
 }
 
@@ -60,7 +63,7 @@ pub(crate) enum Place {
 pub struct Slot {
     pub(crate) caller: Caller,
     pub(crate) place: Place,
-    next: Index,
+    next: Option<Index>,
     /// How often the slot was taken from a caller that may still come back. That happens at most
     /// once in a stall limit, so the count does not come round.
     evictions: u32,
@@ -76,67 +79,72 @@ impl Slot {
         },
         caller: Caller::Gone,
         place: Place::Out,
-        next: Index(0),
+        next: None,
         evictions: 0,
     };
 }
 
 /// A first-in, first-out run of slots.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(4))] // It is then copied as one word.
 pub(crate) struct Queue {
-    head: Index,
-    tail: Index,
+    head: Option<Index>,
+    /// Means nothing without a head.
+    tail: Option<Index>,
 }
 
 impl Queue {
     pub(crate) const EMPTY: Self = Self {
-        head: Index::NONE,
-        tail: Index::NONE,
+        head: None,
+        tail: None,
     };
 
-    pub(crate) fn is_empty(self) -> bool {
-        self.head == Index::NONE
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.head.is_none()
     }
 
-    pub(crate) fn head(self) -> Option<Index> {
-        (!self.is_empty()).then_some(self.head)
+    #[inline]
+    pub(crate) fn head(&self) -> Option<Index> {
+        self.head
     }
 
-    pub(crate) fn tail(self) -> Option<Index> {
-        (!self.is_empty()).then_some(self.tail)
+    #[inline]
+    pub(crate) fn tail(&self) -> Option<Index> {
+        self.head.and(self.tail)
     }
 }
 
 pub(crate) struct Ring<S> {
     slots: S,
     /// The free slots, as a stack: the last one used is the one that is still in the cache.
-    free: Index,
+    free: Option<Index>,
 }
 
 impl<S: DerefMut<Target = [Slot]>> Ring<S> {
-    pub(crate) fn new(mut slots: S) -> Self {
-        let mut free = Index::NONE;
-        for (index, slot) in (0..Index::NONE.0).zip(slots.iter_mut()) {
-            slot.next = free;
-            free = Index(index);
+    pub(crate) fn new(slots: S) -> Self {
+        let mut ring = Self { slots, free: None };
+        for (index, slot) in ring.indices().zip(ring.slots.iter_mut()) {
+            slot.next = ring.free.replace(index);
         }
-        Self { slots, free }
+        ring
     }
 
     pub(crate) fn indices(&self) -> impl Iterator<Item = Index> + use<S> {
-        (0..self.slots.len().min(MAX_SLOTS) as u16).map(Index)
+        let positions = 0..self.slots.len().min(MAX_SLOTS);
+        positions.map(|position| Index(NonZeroU16::MIN.saturating_add(position as u16)))
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.free == Index::NONE
+        self.free.is_none()
     }
 
     pub(crate) fn get(&self, index: Index) -> Option<&Slot> {
-        self.slots.get(usize::from(index.0))
+        self.slots.get(index.position())
     }
 
     pub(crate) fn get_mut(&mut self, index: Index) -> Option<&mut Slot> {
-        self.slots.get_mut(usize::from(index.0))
+        self.slots.get_mut(index.position())
     }
 
     /// The call in this slot, if its caller is waiting for it.
@@ -155,9 +163,9 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     }
 
     pub(crate) fn claim(&mut self, request: &Request) -> Option<CallId> {
-        let index = self.free;
-        let slot = self.slots.get_mut(usize::from(index.0))?;
-        self.free = slot.next;
+        let index = self.free?;
+        let slot = self.slots.get_mut(index.position())?;
+        self.free = slot.next.take();
         slot.request = *request;
         slot.caller = Caller::Present;
         slot.place = Place::Queued;
@@ -168,6 +176,7 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     }
 
     /// The caller is done with its slot.
+    #[inline(never)]
     pub(crate) fn release(&mut self, index: Index) {
         self.update(index, |slot| slot.caller = Caller::Gone);
     }
@@ -181,15 +190,13 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     }
 
     /// The link is done with this slot, and has taken it out of its queues.
+    #[inline(never)]
     pub(crate) fn retire(&mut self, index: Index) {
         self.update(index, |slot| slot.place = Place::Out);
     }
 
     pub(crate) fn push(&mut self, queue: &mut Queue, index: Index) {
-        if let Some(slot) = self.get_mut(index) {
-            slot.next = Index::NONE;
-        }
-        let (head, tail) = (index, index);
+        let (head, tail) = (Some(index), Some(index));
         self.append(queue, Queue { head, tail });
     }
 
@@ -204,22 +211,30 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         queue.tail = more.tail;
     }
 
-    pub(crate) fn pop(&self, queue: &mut Queue) -> Option<Index> {
-        let index = queue.head;
-        queue.head = self.get(index)?.next;
+    pub(crate) fn pop(&mut self, queue: &mut Queue) -> Option<Index> {
+        let index = queue.head?;
+        queue.head = self.get_mut(index)?.next.take();
         Some(index)
+    }
+
+    /// The commands of these calls have been thrown away unsent.
+    pub(crate) fn unencode(&mut self, queue: Queue) {
+        let mut next = queue.head;
+        while let Some(slot) = next.and_then(|index| self.get_mut(index)) {
+            slot.place = Place::Queued;
+            next = slot.next;
+        }
     }
 
     /// Frees the slot if `change` ends the last use of it.
     fn update(&mut self, index: Index, change: impl FnOnce(&mut Slot)) {
         let is_free = |slot: &Slot| slot.caller == Caller::Gone && slot.place == Place::Out;
-        if let Some(slot) = self.slots.get_mut(usize::from(index.0))
+        if let Some(slot) = self.slots.get_mut(index.position())
             && !is_free(slot)
         {
             change(slot);
             if is_free(slot) {
-                slot.next = self.free;
-                self.free = index;
+                slot.next = self.free.replace(index);
             }
         }
     }

@@ -188,7 +188,8 @@ impl Client {
     fn admit_waiting(&mut self) {
         while let Some((request, call)) = self.calls.waiting.pop_front() {
             if request.deadline() <= self.now {
-                self.fail(&call, &self.session.overdue(MAIN_LINK));
+                let fault = self.session.overdue(MAIN_LINK);
+                self.fail(&call, &self.session.explain(fault));
             } else if let Some(call) = self.admit(&request, call) {
                 // All calls have the same timeout, so the oldest is due first.
                 self.session.request_timeout(request.deadline());
@@ -199,10 +200,10 @@ impl Client {
 
     fn collect_failures(&mut self) {
         for id in mem::take(&mut self.session.front_end().failed) {
-            if let Err(error) = self.session.poll_call(id)
+            if let Err(fault) = self.session.poll_call(id)
                 && let Some(call) = self.calls.in_ring[id.slot()].take()
             {
-                self.fail(&call, &error);
+                self.fail(&call, &self.session.explain(fault));
             }
         }
     }

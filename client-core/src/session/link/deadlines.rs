@@ -2,14 +2,19 @@
 
 use core::mem;
 
-use super::{Link, Phase, Tenancy};
+use super::{Link, Phase, Tenancy, errands::PING, subscriptions::Occasion};
 use crate::{
-    Cause, Instant,
-    session::{CallId, FrontEnd, MAIN_LINK, context::Context, ring::Caller},
+    Cause,
+    session::{
+        CallId, FrontEnd, MAIN_LINK,
+        context::Context,
+        ring::{Caller, Index},
+    },
     time::Span,
 };
 
 impl Link {
+    #[inline(never)]
     pub(in crate::session) fn handle_timeout<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
         self.check_stalls(cx);
         self.settle(cx);
@@ -21,19 +26,7 @@ impl Link {
             Phase::Opening => self.close(cx, Cause::Unreachable),
             Phase::Greeting => self.close(cx, Cause::Silent),
         }
-        self.expire_subscriptions(cx, cx.now);
-    }
-
-    /// Fails the subscriptions whose first confirmation is overdue at `time`.
-    pub(super) fn expire_subscriptions<F: FrontEnd>(&mut self, cx: &mut Context<F>, time: Instant) {
-        if self.id() == cx.subscriber_link
-            && let Some(subscriptions) = cx.front_end.subscriptions()
-        {
-            let cause = self.outage().unwrap_or(Cause::TimedOut);
-            let next = subscriptions.handle_timeout(time, cause, &cx.refusal);
-            cx.attention |= subscriptions.has_changed();
-            cx.arm(next);
-        }
+        self.tend(cx, Occasion::Timeout);
     }
 
     fn check_liveness<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
@@ -51,11 +44,11 @@ impl Link {
                 self.close(cx, Cause::Silent);
             }
             // The link may fall idle before then.
-            cx.arm(cx.now.after(cx.settings.idle_ping));
+            cx.arm_in(cx.settings.idle_ping);
         } else if cx.is_due(self.timer.after(cx.settings.idle_ping)) {
             let is_leased = self.tenancy != Tenancy::Shared;
             if self.id() == MAIN_LINK || is_leased || self.has_subscriptions(cx) {
-                self.probe(cx);
+                self.start_errand(cx, PING);
             } else {
                 self.close(cx, Cause::Unused);
             }
@@ -65,42 +58,42 @@ impl Link {
     /// Wakes a caller whose turn has come, and starts checking on it.
     pub(super) fn summon<F: FrontEnd>(&mut self, cx: &mut Context<F>, call: CallId) {
         cx.front_end.wake(call);
-        if self.stall_check == Instant::NEVER {
+        if !self.checks_stalls {
             self.plan_stall_check(cx);
         }
     }
 
     #[cold]
     fn plan_stall_check<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        self.stall_check = cx.now.after(Span(cx.stall_limit().0 / 2));
-        cx.arm(self.stall_check);
+        self.checks_stalls = true;
+        self.stall_check = cx.arm_in(Span(cx.stall_limit().0 / 2));
     }
 
     /// A caller fails when two checks in a row find it has not moved. The first alone proves
     /// nothing: its task may be next in line on an executor that was kept busy.
     fn check_stalls<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if !cx.is_due(self.stall_check) {
+        if !self.checks_stalls || !cx.is_due(self.stall_check) {
             return;
         }
-        self.stall_check = Instant::NEVER;
+        self.checks_stalls = false;
         if self.tenancy != Tenancy::Shared {
             // Its holder keeps nobody waiting unasked, and may pause to store what it streams.
             return;
         }
         let reader = self.answering().filter(|_| self.wire.held);
         let writer = self.next_to_encode();
-        for (turn, warned) in [
-            (reader, &mut self.wire.reader_warned),
-            (writer, &mut self.wire.writer_warned),
-        ] {
-            if mem::replace(warned, turn.is_some())
-                && let Some(index) = turn
-            {
-                cx.fail(index, Cause::Stalled);
-            }
-        }
+        warn_or_fail(cx, reader, &mut self.wire.reader_warned);
+        warn_or_fail(cx, writer, &mut self.wire.writer_warned);
         if reader.or(writer).is_some() {
             self.plan_stall_check(cx);
         }
+    }
+}
+
+fn warn_or_fail<F: FrontEnd>(cx: &mut Context<F>, turn: Option<Index>, warned: &mut bool) {
+    if mem::replace(warned, turn.is_some())
+        && let Some(index) = turn
+    {
+        cx.fail(index, Cause::Stalled);
     }
 }

@@ -5,18 +5,13 @@
 
 use resp_nostd::Header;
 
-use super::{Link, Phase, Tenancy};
+use super::{Link, Phase, subscriptions::Occasion};
 use crate::{
     Cause, ServerError,
     args::{ArgWriter, Outbox, Progress, ToArgs},
     config::{Login, Protocol},
-    reply::Item,
-    session::{
-        FrontEnd, MAIN_LINK, SUBSCRIBER_LINK,
-        context::Context,
-        pubsub::{Arrival, Heard},
-        ring::Index,
-    },
+    reply::{Chunk, Item},
+    session::{FrontEnd, MAIN_LINK, SUBSCRIBER_LINK, context::Context, ring::Index},
 };
 
 // One bit each, in the order in which they are sent.
@@ -24,13 +19,14 @@ const HELLO: u8 = 1;
 const AUTH: u8 = 1 << 1;
 const SELECT: u8 = 1 << 2;
 const SET_NAME: u8 = 1 << 3;
-const PING: u8 = 1 << 4;
+pub(super) const PING: u8 = 1 << 4;
 /// As many commands as the subscriptions need.
-const SUBSCRIPTIONS: u8 = 1 << 5;
+pub(super) const SUBSCRIPTIONS: u8 = 1 << 5;
 
 const RESP2_HANDSHAKE: u8 = AUTH | SELECT | SET_NAME;
 
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(super) struct Errands {
     unsent: u8,
     unanswered: u8,
@@ -62,6 +58,15 @@ impl Errands {
     /// Whether the next reply is for an errand.
     pub(super) fn is_next(&self) -> bool {
         self.unanswered != 0 && self.behind.is_none()
+    }
+
+    /// The errand that is answered first.
+    pub(super) fn oldest(&self) -> u8 {
+        lowest(self.unanswered)
+    }
+
+    pub(super) fn expect(&mut self, errand: u8) {
+        self.unanswered |= errand;
     }
 
     pub(super) fn awaits_hello(&self) -> bool {
@@ -130,30 +135,15 @@ impl Link {
         };
     }
 
-    pub(super) fn probe<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        self.start_errand(cx, PING);
-    }
-
-    pub(super) fn plan_subscriptions<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        let is_ours = self.id() == MAIN_LINK || self.tenancy == Tenancy::Shared;
-        let can_start = is_ours && self.phase == Phase::Ready && self.wire.errands.is_idle();
-        if can_start
-            && !self.is_mid_call()
-            && cx
-                .subscriptions_on(self.id())
-                .is_some_and(|s| s.has_changed())
-        {
-            self.start_errand(cx, SUBSCRIPTIONS);
-        }
-    }
-
-    fn start_errand<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8) {
+    pub(super) fn start_errand<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8) {
         self.start_owing(cx);
         self.wire.errands.unsent = errand;
         self.wire.errands.behind = self.wire.encoded.tail().or(self.wire.written.tail());
         cx.attention = true;
     }
 
+    #[cold]
+    #[inline(never)]
     pub(super) fn encode_errands<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
@@ -162,68 +152,54 @@ impl Link {
     ) {
         while self.wire.errands.has_unsent() && !self.wire.blocked {
             let errand = lowest(self.wire.errands.unsent);
-            let (progress, owed) = self.encode_errand(cx, errand, login, outbox);
-            if owed {
-                self.wire.errands.unanswered |= errand;
-            }
-            match progress {
-                Progress::Complete => self.wire.errands.unsent &= !errand,
-                _ => self.wire.blocked = true,
+            let complete = match errand {
+                SUBSCRIPTIONS => self.tend(cx, Occasion::Encoding(outbox)),
+                _ => {
+                    let database = cx.settings.database;
+                    let command = Command {
+                        errand,
+                        login,
+                        database,
+                    };
+                    self.encode_errand(&command, outbox)
+                }
+            };
+            match complete {
+                true => self.wire.errands.unsent &= !errand,
+                false => self.wire.blocked = true,
             }
             self.finish_batch(cx);
         }
         self.settle(cx);
     }
 
-    /// Also says whether a reply is now owed for it.
-    fn encode_errand<F: FrontEnd>(
-        &mut self,
-        cx: &mut Context<F>,
-        errand: u8,
-        login: &Login<'_>,
-        outbox: &mut Outbox<'_>,
-    ) -> (Progress, bool) {
-        let command = Command {
-            errand,
-            login,
-            database: cx.settings.database,
-        };
-        let mut encode = |args: &dyn ToArgs| {
+    /// Says whether nothing is left of it.
+    fn encode_errand(&mut self, command: &Command<'_>, outbox: &mut Outbox<'_>) -> bool {
+        match outbox.encode(command, &mut self.wire.cursor) {
+            Ok(Progress::Complete) => self.wire.errands.expect(command.errand),
+            Ok(_) => return false,
             // The only error that the core's own commands meet is having no arguments.
-            let progress = outbox.encode(args, &mut self.wire.cursor);
-            let complete = progress == Ok(Progress::Complete);
-            (progress.unwrap_or(Progress::Complete), complete)
-        };
-        if errand == SUBSCRIPTIONS
-            && let Some(subscriptions) = cx.front_end.subscriptions()
-        {
-            let complete = subscriptions.encode(&mut |args| encode(args).1);
-            let progress = if complete {
-                Progress::Complete
-            } else {
-                Progress::OutOfRoom
-            };
-            return (progress, subscriptions.is_owed());
+            Err(_) => {}
         }
-        encode(&command)
+        true
     }
 
     pub(super) fn handle_errand_reply<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
-        item: Item<'_>,
+        item: &Item<'_>,
         first: bool,
         last: bool,
     ) {
-        let errand = lowest(self.wire.errands.unanswered);
-        if errand == SUBSCRIPTIONS {
-            return self.tell_subscriptions(cx, item, true, last);
-        }
+        let errand = self.wire.errands.oldest();
         match item {
             Item::Error(error) if first && !self.wire.errands.falling_back => {
                 self.handle_errand_error(cx, errand, error.bytes);
             }
-            _ if errand == HELLO && item == Item::whole(b"ruvio") => {
+            Item::Bytes(Chunk {
+                bytes: b"ruvio",
+                last: true,
+            }) if errand == HELLO => {
                 self.wire.errands.lacks_pushes = true;
             }
             _ => {}
@@ -245,31 +221,7 @@ impl Link {
         }
     }
 
-    pub(super) fn tell_subscriptions<F: FrontEnd>(
-        &mut self,
-        cx: &mut Context<F>,
-        item: Item<'_>,
-        is_reply: bool,
-        last: bool,
-    ) {
-        let (errands, now) = (&self.wire.errands, cx.now);
-        let due = errands.is_next().then(|| lowest(errands.unanswered));
-        let arrival = Arrival {
-            is_reply,
-            is_due: due == Some(SUBSCRIPTIONS),
-            last,
-            is_shared: self.id() == MAIN_LINK,
-        };
-        let subscriptions = cx.subscriptions_on(self.id());
-        match subscriptions.map(|s| s.hear(item, arrival, now)) {
-            Some(Heard::Answered) => self.handle_errand_answered(cx, SUBSCRIPTIONS),
-            Some(Heard::Pong) if due == Some(PING) => self.handle_errand_answered(cx, PING),
-            Some(Heard::Unfit(cause)) => self.close(cx, cause),
-            _ => {}
-        }
-    }
-
-    fn handle_errand_answered<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8) {
+    pub(super) fn handle_errand_answered<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8) {
         if self.phase == Phase::Ready {
             self.failures = 0;
         }
@@ -283,7 +235,7 @@ impl Link {
         }
         // The next batch may be due.
         cx.attention = true;
-        cx.arm(cx.now.after(cx.settings.idle_ping));
+        cx.arm_in(cx.settings.idle_ping);
         if self.wire.errands.falling_back {
             self.wire.errands.falling_back = false;
             self.greet(Protocol::Resp2);
@@ -300,13 +252,13 @@ impl Link {
         if self.id() == MAIN_LINK && !can_mix {
             cx.subscriber_link = SUBSCRIBER_LINK;
             if cx.link_count <= SUBSCRIBER_LINK {
-                cx.fail_subscriptions(Cause::NoSpareLink);
+                self.tend(cx, Occasion::Homeless);
             }
         } else if self.id() == MAIN_LINK && cx.link_count <= SUBSCRIBER_LINK {
             cx.subscriber_link = MAIN_LINK;
         }
         // Now, so that no call gets ahead of the subscriptions.
-        self.plan_subscriptions(cx);
+        self.tend(cx, Occasion::Lull);
     }
 }
 

@@ -4,7 +4,7 @@ use core::mem;
 
 use resp_nostd::Token;
 
-use super::{Link, Phase, Wire};
+use super::{Link, Phase, Wire, errands::SUBSCRIPTIONS, subscriptions::Occasion};
 use crate::{
     Cause,
     reply::Item,
@@ -41,31 +41,28 @@ impl Link {
         input: &mut &[u8],
         capacity: usize,
         reader: &mut impl Reader,
-    ) {
+    ) -> bool {
         let (was_held, offered) = (mem::take(&mut self.wire.held), input.len());
-        let mut owner = None;
-        if offered > 0 && self.phase != Phase::Greeting && self.is_connected() {
+        if offered > 0 && matches!(self.phase, Phase::Ready | Phase::Draining) {
             self.timer = cx.now;
         }
         while let Some(&type_byte) = input.first()
             && self.is_connected()
         {
-            if owner.is_none() || self.wire.frame != Frame::Reply {
-                owner = self.owner(cx, type_byte);
-                if let Some(call) = owner
-                    && !reader.reads(call)
-                {
-                    self.wire.held = true;
-                    self.summon(cx, call);
-                    break;
+            let owner = self.owner(cx, type_byte);
+            if let Some(call) = owner
+                && !reader.reads(call)
+            {
+                self.wire.held = true;
+                self.summon(cx, call);
+                if input.len() == offered {
+                    return true;
                 }
-                self.wire.reader_warned = false;
+                break;
             }
-            match self.wire.parser.parse_with(input, input.len() >= capacity) {
-                Ok(Some(_)) if self.wire.parser.in_attribute() => {}
-                Ok(Some(token)) => self.handle_token(cx, token, &mut owner, reader),
-                Ok(None) => break,
-                Err(_) => self.close(cx, Cause::Protocol),
+            self.wire.reader_warned = false;
+            if !self.read_tokens(cx, input, capacity, owner, reader) {
+                break;
             }
         }
         if self.wire.is_mid_reply() {
@@ -75,6 +72,7 @@ impl Link {
             cx.attention = true;
         }
         self.settle(cx);
+        self.wire.held
     }
 
     /// The waiting caller that the next token may belong to.
@@ -87,36 +85,83 @@ impl Link {
         cx.ring.id(self.answering()?)
     }
 
-    fn handle_token<F: FrontEnd>(
+    /// Reads one token, or as many as are known to be `owner`'s. Gives false if it needs more input.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn read_tokens<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
-        token: Token<'_>,
-        owner: &mut Option<CallId>,
+        input: &mut &[u8],
+        capacity: usize,
+        owner: Option<CallId>,
         reader: &mut impl Reader,
+    ) -> bool {
+        loop {
+            let token = match self.wire.parser.parse_with(input, input.len() >= capacity) {
+                Ok(Some(_)) if self.wire.parser.in_attribute() => return true,
+                Ok(Some(token)) => token,
+                Ok(None) => return false,
+                Err(_) => {
+                    self.close(cx, Cause::Protocol);
+                    return false;
+                }
+            };
+            let (item, last) = (Item::new(token), self.wire.parser.at_boundary());
+            let Some(call) = owner else {
+                let is_array = matches!(token, Token::Array(_));
+                self.handle_unowned(cx, &item, matches!(token, Token::Push(_)), is_array, last);
+                return true;
+            };
+            self.wire.frame = if last { Frame::Between } else { Frame::Reply };
+            let flow = reader.read(call, item, last);
+            if flow != Flow::More {
+                cx.ring.release(call.index);
+            }
+            if flow == Flow::Poisoned {
+                self.close(cx, Cause::Protocol);
+            }
+            if last {
+                self.finish_reply(cx, flow == Flow::More);
+            }
+            if last || flow != Flow::More {
+                return true;
+            }
+        }
+    }
+
+    /// Handles an item that is for no waiting caller.
+    #[inline(never)]
+    fn handle_unowned<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        item: &Item<'_>,
+        is_push: bool,
+        is_array: bool,
+        last: bool,
     ) {
         let first = self.wire.frame == Frame::Between;
-        let frame = match first {
-            true => self.classify(cx, token),
-            false => self.wire.frame,
+        let frame = match self.wire.frame {
+            Frame::Between if is_push => Frame::Notice,
+            Frame::Between => self.classify(cx, is_array),
+            frame => frame,
         };
-        let last = self.wire.parser.at_boundary();
         self.wire.frame = if last { Frame::Between } else { frame };
-        let item = Item::new(token);
         match frame {
-            Frame::Reply => {
-                let flow = owner.map(|call| reader.read(call, item, last));
-                if let Some(call) = owner.take_if(|_| flow != Some(Flow::More)) {
-                    cx.ring.release(call.index);
-                }
-                if flow == Some(Flow::Poisoned) {
-                    self.close(cx, Cause::Protocol);
-                }
-                if last {
-                    self.finish_reply(cx, *owner);
-                }
+            Frame::Reply if last => self.finish_reply(cx, false),
+            Frame::Reply => {}
+            Frame::Errand if self.wire.errands.oldest() != SUBSCRIPTIONS => {
+                self.handle_errand_reply(cx, item, first, last);
             }
-            Frame::Errand => self.handle_errand_reply(cx, item, first, last),
-            Frame::Notice => self.tell_subscriptions(cx, item, false, last),
+            Frame::Errand | Frame::Notice => {
+                let is_reply = frame == Frame::Errand;
+                self.tend(
+                    cx,
+                    Occasion::Heard {
+                        item,
+                        is_reply,
+                        last,
+                    },
+                );
+            }
             // The abandoned call's own replies, after all that was owed to others.
             Frame::Between if self.phase == Phase::Draining => self.close(cx, Cause::Abandoned),
             // A reply that nobody is owed: the order of all later ones would be in doubt.
@@ -124,26 +169,23 @@ impl Link {
         }
     }
 
-    fn classify<F: FrontEnd>(&self, cx: &Context<F>, token: Token<'_>) -> Frame {
+    fn classify<F: FrontEnd>(&self, cx: &Context<F>, is_array: bool) -> Frame {
         let frame = match self.answering() {
             _ if self.wire.errands.is_next() => Frame::Errand,
-            Some(_) => Frame::Reply,
+            Some(_) => return Frame::Reply,
             None => Frame::Between,
         };
         // On a link that is kept for subscriptions, RESP2 sends notices as plain arrays.
         let is_kept = self.id() != MAIN_LINK && self.id() == cx.subscriber_link;
-        match token {
-            Token::Push(_) => Frame::Notice,
-            Token::Array(_)
-                if is_kept && frame != Frame::Reply && self.phase != Phase::Greeting =>
-            {
-                Frame::Notice
-            }
-            _ => frame,
+        match is_array && is_kept && self.phase != Phase::Greeting {
+            true => Frame::Notice,
+            false => frame,
         }
     }
 
-    fn finish_reply<F: FrontEnd>(&mut self, cx: &mut Context<F>, owner: Option<CallId>) {
+    /// `releases` says that the caller has not let go of its slot yet, and does with its last reply.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn finish_reply<F: FrontEnd>(&mut self, cx: &mut Context<F>, releases: bool) {
         self.failures = 0;
         self.wire.commands_answered += 1;
         if let Some(index) = self.wire.written.head()
@@ -153,7 +195,7 @@ impl Link {
             self.wire.commands_answered = 0;
             self.wire.errands.handle_answered(index);
             cx.ring.pop(&mut self.wire.written);
-            if owner.is_some() {
+            if releases {
                 cx.ring.release(index);
             }
             cx.ring.retire(index);

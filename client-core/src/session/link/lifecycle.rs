@@ -1,15 +1,9 @@
 //! A link's life: opening, closing, and deciding what survives a closed connection.
 
-use core::mem;
-
-use super::{Link, Phase, Tenancy, Wire};
+use super::{Link, Phase, Tenancy, Wire, subscriptions::Occasion};
 use crate::{
     Cause,
-    session::{
-        FrontEnd, MAIN_LINK, Membership,
-        context::Context,
-        ring::{Place, Queue},
-    },
+    session::{FrontEnd, MAIN_LINK, context::Context},
 };
 
 impl Link {
@@ -20,15 +14,17 @@ impl Link {
     }
 
     pub(in crate::session) fn poll_open<F: FrontEnd>(&mut self, cx: &mut Context<F>) -> bool {
-        match self.phase {
-            Phase::Opening | Phase::Greeting | Phase::Ready | Phase::Draining => true,
-            Phase::Waiting | Phase::Closing => false,
-            Phase::Idle if !self.has_subscriptions(cx) => false,
-            Phase::Idle | Phase::Wanted => {
-                self.phase = Phase::Opening;
-                self.timer = cx.arm_timeout();
-                true
-            }
+        if matches!(self.phase, Phase::Idle | Phase::Wanted) {
+            self.open_if_needed(cx);
+        }
+        self.is_open()
+    }
+
+    #[inline(never)]
+    fn open_if_needed<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        if self.phase == Phase::Wanted || self.has_subscriptions(cx) {
+            self.phase = Phase::Opening;
+            self.timer = cx.arm_timeout();
         }
     }
 
@@ -52,9 +48,6 @@ impl Link {
             _ => reported,
         };
         self.requeue_unsent(cx, cause);
-        if let Some(subscriptions) = cx.subscriptions_on(self.id()) {
-            subscriptions.handle_closed();
-        }
         if self.tenancy == Tenancy::Watching && self.wire.was_ready {
             self.tenancy = Tenancy::WatchLost;
         }
@@ -64,13 +57,9 @@ impl Link {
         let gave_up = !self.plan_retry(cx, cause);
         // Waiting longer would not make a wrong password right.
         if gave_up || cause == Cause::Refused || self.tenancy == Tenancy::WatchLost {
-            self.fail_queued(cx, cause);
+            cx.fail_all(&mut self.queued, cause);
         }
-        if gave_up && self.id() == cx.subscriber_link {
-            cx.fail_subscriptions(cause);
-        } else if cause == Cause::Refused {
-            self.expire_subscriptions(cx, Membership::LAST_DEADLINE);
-        }
+        self.tend(cx, Occasion::Closed { cause, gave_up });
         self.settle(cx);
     }
 
@@ -80,12 +69,18 @@ impl Link {
     }
 
     /// Asks the front end to close the connection, if there is one.
+    #[cold]
+    #[inline(never)]
     pub(in crate::session) fn close<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
-        if self.phase == Phase::Opening || self.is_connected() {
+        if self.is_open() {
             self.enter(cx, Phase::Closing);
             self.cause = Some(cause);
             self.wire.held = false;
         }
+    }
+
+    fn is_open(&self) -> bool {
+        self.phase == Phase::Opening || self.is_connected()
     }
 
     pub(super) fn is_connected(&self) -> bool {
@@ -100,48 +95,39 @@ impl Link {
         }
     }
 
-    pub(super) fn fail_queued<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
-        while let Some(index) = cx.ring.pop(&mut self.queued) {
-            cx.fail(index, cause);
-            cx.ring.retire(index);
-        }
-    }
-
     /// Fails the calls that may have run, and keeps the rest, in order, for the next connection.
+    #[inline(never)]
     fn requeue_unsent<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
-        let begun = [
-            // Its first replies may have been read, so it cannot start again.
-            self.answering().filter(|_| self.wire.is_mid_reply()),
-            self.wire
-                .encoded
-                .head()
-                .filter(|_| self.wire.commands_ahead > 0),
-            // A server hangs up on a command that is too big for it, and would do so again.
-            self.queued.head().filter(|_| self.is_mid_call()),
-        ];
-        for index in begun.into_iter().flatten() {
+        // Its first replies may have been read, so it cannot start again.
+        if self.wire.is_mid_reply()
+            && let Some(index) = self.answering()
+        {
             cx.fail(index, cause);
         }
-        let mut kept = Queue::EMPTY;
-        // A bridge dials the server after the link has opened, so it may find it unreachable late.
-        let mut may_have_run = !matches!(cause, Cause::Drained | Cause::Unreachable);
-        for mut run in [self.wire.written, self.wire.encoded] {
-            while let Some(index) = cx.ring.pop(&mut run) {
-                if may_have_run {
-                    cx.fail(index, cause);
-                    cx.ring.retire(index);
-                } else if let Some(slot) = cx.ring.get_mut(index) {
-                    slot.place = Place::Queued;
-                    cx.ring.push(&mut kept, index);
-                }
-            }
-            may_have_run = false;
+        if self.wire.commands_ahead > 0
+            && let Some(index) = self.wire.encoded.head()
+        {
+            cx.fail(index, cause);
         }
-        let queued = mem::replace(&mut self.queued, kept);
-        cx.ring.append(&mut self.queued, queued);
+        // A server hangs up on a command that is too big for it, and would do so again.
+        if self.is_mid_call()
+            && let Some(index) = self.queued.head()
+        {
+            cx.fail(index, cause);
+        }
+        let unsent = &mut self.wire.written;
+        // A bridge dials the server after the link has opened, so it may find it unreachable late.
+        if !matches!(cause, Cause::Drained | Cause::Unreachable) {
+            cx.fail_all(unsent, cause);
+        }
+        cx.ring.append(unsent, self.wire.encoded);
+        cx.ring.unencode(*unsent);
+        cx.ring.append(unsent, self.queued);
+        self.queued = *unsent;
     }
 
     /// Says whether there will be another try.
+    #[inline(never)]
     fn plan_retry<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) -> bool {
         if matches!(cause, Cause::Unused | Cause::Abandoned) {
             // The client's own choice says nothing of the server.
@@ -156,8 +142,7 @@ impl Link {
         match cx.settings.retry.span(self.failures, elapsed, random) {
             Some(delay) if !cx.stopped => {
                 self.phase = Phase::Waiting;
-                self.timer = cx.now.after(delay);
-                cx.arm(self.timer);
+                self.timer = cx.arm_in(delay);
                 true
             }
             _ => {

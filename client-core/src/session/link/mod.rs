@@ -5,9 +5,11 @@ mod errands;
 mod input;
 mod lifecycle;
 mod output;
+mod subscriptions;
 
 use resp_nostd::Parser;
 
+pub(super) use self::subscriptions::Tend;
 use self::{errands::Errands, input::Frame};
 use super::{
     CallId, FrontEnd, Request, Slot, Turn,
@@ -25,6 +27,8 @@ pub struct Link {
     cause: Option<Cause>,
     protocol: Protocol,
     id: u16,
+    /// Whether `stall_check` is set.
+    checks_stalls: bool,
     /// The ring's cursors cut this link's calls into three runs. These wait for their turn.
     queued: Queue,
     wire: Wire,
@@ -152,12 +156,13 @@ impl Link {
         cause: None,
         protocol: Protocol::Resp2,
         id: 0,
+        checks_stalls: false,
         queued: Queue::EMPTY,
         wire: Wire::NEW,
         failures: 0,
         disconnects: 0,
         timer: Instant::from_micros(0),
-        stall_check: Instant::NEVER,
+        stall_check: Instant::from_micros(0),
         first_failure: Instant::from_micros(0),
     };
 
@@ -218,7 +223,7 @@ impl Link {
         };
         cx.ring.push(&mut self.queued, call.index);
         if cx.stopped || self.tenancy == Tenancy::WatchLost {
-            self.fail_queued(cx, self.cause.unwrap_or(Cause::Stopped));
+            cx.fail_all(&mut self.queued, self.cause.unwrap_or(Cause::Stopped));
         } else {
             self.start(cx);
         }
@@ -236,19 +241,25 @@ impl Link {
     }
 
     /// Catches up with calls that have ended, and wakes whoever is next. Every change ends here.
+    #[inline(never)]
     pub(super) fn settle<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        if self.wire.held || !self.queued.is_empty() || self.phase == Phase::Draining {
+            self.settle_waits(cx);
+        }
+        if !self.wire.encoded.is_empty() && self.batch_is_complete() {
+            cx.attention = true;
+        }
+    }
+
+    #[inline(never)]
+    fn settle_waits<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
         if self.wire.held && self.answering().and_then(|call| cx.ring.id(call)).is_none() {
             self.wire.held = false;
             cx.attention = true;
         }
-        if !self.queued.is_empty() {
-            self.settle_queued(cx);
-        }
+        self.settle_queued(cx);
         if self.phase == Phase::Draining && !self.owes() {
             self.close(cx, Cause::Abandoned);
-        }
-        if !self.wire.encoded.is_empty() && self.batch_is_complete() {
-            cx.attention = true;
         }
     }
 
@@ -278,11 +289,6 @@ impl Link {
 
     fn id(&self) -> usize {
         self.id.into()
-    }
-
-    pub(super) fn has_subscriptions<F: FrontEnd>(&self, cx: &mut Context<F>) -> bool {
-        cx.subscriptions_on(self.id())
-            .is_some_and(|subscriptions| !subscriptions.is_empty())
     }
 
     /// Whether the server has something to answer, or is about to.

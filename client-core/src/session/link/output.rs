@@ -2,7 +2,7 @@
 
 use core::mem;
 
-use super::{Link, Phase};
+use super::{Link, Phase, subscriptions::Occasion};
 use crate::{
     InvalidArgument,
     args::{Outbox, Progress, ToArgs},
@@ -41,6 +41,7 @@ impl Link {
         self.wire.blocked || (!self.wire.held && self.next_to_encode().is_none())
     }
 
+    #[inline(never)]
     pub(in crate::session) fn encode_call<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
@@ -97,9 +98,7 @@ impl Link {
         if !self.is_connected() {
             return false;
         }
-        if cx.front_end.subscriptions().is_some() {
-            self.plan_subscriptions(cx);
-        }
+        self.tend(cx, Occasion::Lull);
         if self.wire.errands.has_unsent() {
             self.encode_errands(cx, login, outbox);
         }
