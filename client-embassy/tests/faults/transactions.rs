@@ -1,6 +1,6 @@
 //! A transaction runs whole or not at all, and never on a connection that has lost its watch.
 
-use resplet_embassy::{Cause, Error, Event, InvalidArgument};
+use resplet_embassy::{Cause, Error, InvalidArgument};
 
 use crate::harness::*;
 
@@ -76,20 +76,14 @@ async fn nested_results_end_where_they_should_whatever_their_targets_make_of_the
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
-async fn a_message_inside_the_results_reaches_no_other_caller() {
+async fn a_message_inside_the_results_closes_the_link_and_reaches_no_other_caller() {
     let (Rig { redis, .. }, mut peer) = connected().await;
-    let subscribing = spawn(redis.subscribe("c"));
-    peer.answer("SUBSCRIBE c", ">3 +subscribe +c :1").await;
-    let mut subscription = subscribing.result().await.unwrap();
-    let exec = "*2 >3 $7 message $1 c $1 m :1 :2";
-    let outcome = play(redis, &mut peer, ["+OK", "+QUEUED", "+QUEUED", exec]).await;
-    if outcome.is_ok() {
-        assert_eq!(outcome, Ok([Ok(1), Ok(2)]));
-        let message = subscription.next::<String>().await;
-        assert_eq!(message, Ok(Event::Message("m".into())));
-    } else {
-        peer.expect_close().await;
-    }
+    let (outcome, next) = (two_increments(redis), spawn(redis.incr("c")));
+    settle().await;
+    peer.send("+OK +QUEUED +QUEUED *2 >3 $7 message $1 c $1 m :1 :2");
+    assert_eq!(outcome.result().await, unknown(Cause::Protocol));
+    assert_eq!(next.result().await, unknown(Cause::Protocol));
+    assert!(peer.is_closed());
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
