@@ -19,7 +19,7 @@ use crate::shared::{Buffers, Callers, Shared};
 /// | `SLOTS` | Calls in flight at once | Further calls wait their turn |
 /// | `TX` | Bytes of commands in one write | Commands take several writes |
 /// | `RX` | Bytes of replies in one read, at least 64 | Replies take several reads |
-/// | `LINKS` | Connections; a second one carries subscriptions under RESP2 | Subscribing fails |
+/// | `LINKS` | Connections; spare ones carry blocking calls, watches, streams and RESP2 subscriptions | Those fail |
 /// | `M` | The mutex; `NoopRawMutex` leaves interrupts on, but ties the client to one executor | |
 pub struct Resources<
     'a,

@@ -25,7 +25,8 @@ pub struct Held<D: Driver> {
 impl<D: Driver> Client<D> {
     /// Checks out a spare link, or fails with [`Cause::NoSpareLink`](crate::Cause::NoSpareLink).
     ///
-    /// Blocking commands, [`Client::watch`] and streams do this by themselves.
+    /// Blocking commands, [`Client::watch`] and streams do this by themselves. The client needs a
+    /// slot for each link that is checked out, and one more.
     pub fn hold_spare_link(self) -> Result<Held<D>, Error> {
         Held::new(self.0, false)
     }
@@ -173,6 +174,25 @@ impl<D: Driver> Driver for &Held<D> {
 
 /// The driver of a call that needs a link to itself. It checks a spare one out for as long as the
 /// call lasts, unless `D` already [holds](Client::hold_any_link) one.
+///
+/// ```
+/// # use core::time::Duration;
+/// # use resplet_core::{Error, command::{Client, Driver}};
+/// # async fn example(redis: Client<impl Driver>) -> Result<(), Error> {
+/// let job = redis.blpop::<(), u32>("jobs", Duration::from_secs(30)).await?;
+/// # Ok(()) }
+/// ```
+///
+/// Such a call cannot go into a pipeline or a transaction:
+///
+/// ```compile_fail,E0277
+/// # use core::time::Duration;
+/// # use resplet_core::command::{Client, Driver};
+/// # async fn example(redis: Client<impl Driver>) {
+/// let job = redis.blpop::<(), u32>("jobs", Duration::from_secs(30));
+/// redis.pipeline((redis.ping(), job)).await;
+/// # }
+/// ```
 #[derive(Clone, Copy)]
 pub struct Blocking<D>(pub D);
 

@@ -20,13 +20,19 @@ impl<F: FrontEnd> Session<F> {
     /// then wait until it is checked in.
     pub fn check_out(&mut self, shared_too: bool) -> Result<Lease, Error> {
         let cx = &mut self.cx;
+        // A call on a spare link keeps its slot while it blocks, so one must be left for the others.
+        let leased = self
+            .links
+            .iter()
+            .filter(|link| link.tenancy != Tenancy::Shared);
+        let has_spare_slot = cx.ring.indices().nth(leased.count() + 1).is_some();
         // From the back, to leave the subscribers' link for last.
         let mut links = self.links.iter_mut().enumerate().rev();
         let (id, link) = links
             .find(|(id, link)| match *id {
                 _ if link.tenancy != Tenancy::Shared => false,
                 MAIN_LINK => shared_too,
-                _ => !link.has_subscriptions(cx),
+                _ => has_spare_slot && !link.has_subscriptions(cx),
             })
             .ok_or(Error::NotSent(Cause::NoSpareLink))?;
         link.tenancy = Tenancy::Leased;

@@ -4,6 +4,7 @@ mod deadlines;
 mod groups;
 mod handshake;
 mod harness;
+mod held;
 mod order;
 mod parked;
 mod pipelines;

@@ -77,7 +77,7 @@ async fn nested_results_end_where_they_should_whatever_their_targets_make_of_the
 
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_message_inside_the_results_closes_the_link_and_reaches_no_other_caller() {
-    let (Rig { redis, .. }, mut peer) = connected().await;
+    let (Rig { redis, .. }, peer) = connected().await;
     let (outcome, next) = (two_increments(redis), spawn(redis.incr("c")));
     settle().await;
     peer.send("+OK +QUEUED +QUEUED *2 >3 $7 message $1 c $1 m :1 :2");

@@ -1,5 +1,9 @@
 //! Calls of several commands, and calls that need a link of their own.
 
+use core::time::Duration;
+
+use embassy_futures::join::join;
+use embassy_time::Timer;
 use resplet_embassy::Error;
 
 use crate::Redis;
@@ -23,5 +27,16 @@ pub async fn batches(redis: Redis) -> Result<(), Error> {
         watching.transaction([watching.set("n", 2 * n)]).await
     });
     assert_eq!(doubled.await?, [Ok(true)]);
+    blocking_call(redis).await
+}
+
+/// The push that ends the wait comes from the same client, so it must not be kept waiting.
+async fn blocking_call(redis: Redis) -> Result<(), Error> {
+    let push = async {
+        Timer::after_millis(50).await;
+        redis.call::<u32>(("RPUSH", "jobs", 7)).await
+    };
+    let (job, pushed) = join(redis.blpop::<(), u32>("jobs", Duration::ZERO), push).await;
+    assert_eq!((job?.map(|job| job.value), pushed?), (Some(7), 1));
     Ok(())
 }

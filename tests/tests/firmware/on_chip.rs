@@ -64,7 +64,7 @@ fn a_mebibyte_streams_up_and_down_through_small_buffers() {
 }
 
 #[test]
-fn pipelines_transactions_and_watches_work_under_both_protocols() {
+fn batches_watches_and_blocking_calls_work_under_both_protocols() {
     for protocol in PROTOCOLS {
         let server = Server::redis();
         Device::start(&server, "batches", &url(protocol)).passes();

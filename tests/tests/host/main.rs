@@ -1,6 +1,7 @@
 //! The embassy client, through its host connector, against real servers.
 
 mod batches;
+mod blocking;
 mod commands;
 mod crowds;
 mod groups;
