@@ -17,3 +17,8 @@ mod tape;
 mod time;
 
 pub use engine::{Engine, key_slot};
+
+/// A smaller download than the default allocator.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();

@@ -16,6 +16,7 @@ use crate::{
 const CONGESTION_POLL_MICROS: u64 = 4_000;
 
 impl Client {
+    #[cold]
     pub fn handle_credentials(
         &mut self,
         index: usize,
@@ -98,6 +99,7 @@ impl Client {
         }
     }
 
+    #[cold]
     fn close(&mut self, index: usize, mut outage: Outage) {
         self.session.handle_closed(index, outage.cause);
         outage.cause = self.session.status(index).cause.unwrap_or(outage.cause);

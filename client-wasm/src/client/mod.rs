@@ -53,6 +53,7 @@ impl Client {
         options::named(options.name().as_deref()).map(drop)
     }
 
+    #[cold]
     pub fn new(
         host: Host,
         options: &Options,
@@ -111,6 +112,7 @@ impl Client {
         }
     }
 
+    #[cold]
     pub fn subscribe(&mut self, id: usize, channel: Vec<u8>, binary: bool) {
         let membership = match channel.len() {
             ..=MAX_CHANNEL_LEN => self.session.prepare_subscription(session::Topic::Channel),
@@ -142,6 +144,7 @@ impl Client {
         }
     }
 
+    #[cold]
     pub fn handle_timer(&mut self) {
         self.timer.clear();
         self.session.handle_timeout();
@@ -220,6 +223,7 @@ impl Client {
         }
     }
 
+    #[cold]
     fn fail(&mut self, call: &Call, error: &Error) {
         for link in &mut self.links {
             if link.tape.open_id() == Some(call.id) {
