@@ -29,7 +29,8 @@ pub enum Error {
 #[non_exhaustive]
 pub enum Cause {
     /// The call's deadline passed.
-    TimedOut,
+    // From 1, so that `None` is zero and a client's memory starts as nothing but zeros.
+    TimedOut = 1,
     /// Every slot of the ring stayed taken until the call's deadline.
     RingFull,
     /// The call's future was not polled for the stall limit while others waited behind it.
@@ -110,6 +111,7 @@ impl ServerError {
     pub const INLINE_LEN: usize = 70;
 
     /// The error with this text, as the server sent it.
+    #[inline(never)]
     pub fn new(text: &[u8]) -> Self {
         #[cfg(feature = "alloc")]
         return Self(text.into());

@@ -90,11 +90,17 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
         let this = pending.project();
         let (shared, stage) = (*this.shared, this.stage);
         let outcome = ready!(shared.with(|state| {
-            let call = match *stage {
-                Stage::InRing(call) => call,
-                _ => ready!(state.enter(stage, this.place, terms, shared.now, cx.waker()))?,
+            let waker = cx.waker();
+            let may_go_on = match *stage {
+                Stage::New => state.enter(stage, this.place, terms, shared.now, waker),
+                Stage::InWaitingRoom => state.wait_for_slot(stage, this.place, waker),
+                Stage::InRing(_) | Stage::Over => true,
             };
-            state.take_turn(call, terms.link(), exchange, cx.waker())
+            match *stage {
+                Stage::InRing(call) => state.take_turn(call, terms.link(), exchange, waker),
+                _ if may_go_on => Poll::Pending,
+                _ => Poll::Ready(Err(state.session.overdue(terms.link()))),
+            }
         }));
         *stage = Stage::Over;
         // Not `map_err`, which would copy an error's room on success too.
@@ -143,7 +149,7 @@ impl<M: RawMutex> Shared<'_, M> {
 }
 
 impl State<'_> {
-    /// Ready once the call has its slot.
+    /// Gives a new call a slot or a place in line, or else gives false.
     #[inline(never)]
     fn enter(
         &mut self,
@@ -152,26 +158,29 @@ impl State<'_> {
         terms: &Terms,
         now: fn() -> Instant,
         waker: &Waker,
-    ) -> Poll<Result<CallId, Fault>> {
-        let call = match *stage {
-            Stage::New => {
-                self.session.handle_time(now());
-                let request = self.session.request(terms);
-                let call = self.session.submit(&request);
-                if call.is_none() && self.session.may_wait(&request) {
-                    self.waiting_room.join(place, request, waker);
-                    *stage = Stage::InWaitingRoom;
-                    return Poll::Pending;
-                }
-                call
-            }
-            Stage::InWaitingRoom => ready!(self.waiting_room.poll(place, waker)),
-            Stage::InRing(call) => Some(call),
-            Stage::Over => return Poll::Pending,
-        };
-        let call = call.ok_or_else(|| self.session.overdue(terms.link()))?;
-        *stage = Stage::InRing(call);
-        Poll::Ready(Ok(call))
+    ) -> bool {
+        self.session.handle_time(now());
+        let request = self.session.request(terms);
+        if let Some(call) = self.session.submit(&request) {
+            *stage = Stage::InRing(call);
+        } else if self.session.may_wait(&request) {
+            self.waiting_room.join(place, request, waker);
+            *stage = Stage::InWaitingRoom;
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Gives false if the call has been sent away without a slot.
+    #[cold]
+    fn wait_for_slot(&mut self, stage: &mut Stage, place: Pin<&mut Place>, waker: &Waker) -> bool {
+        match self.waiting_room.poll(place, waker) {
+            Poll::Ready(Some(call)) => *stage = Stage::InRing(call),
+            Poll::Ready(None) => return false,
+            Poll::Pending => {}
+        }
+        true
     }
 
     fn take_turn(

@@ -1,11 +1,10 @@
 //! The client's memory, which the application sizes and places.
 
-use core::task::Waker;
+use core::{mem::MaybeUninit, task::Waker};
 
 use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
 use resplet_core::{
     Instant,
-    args::Outbox,
     config::Settings,
     session::{Link, MAX_SLOTS, MIN_INPUT_CAPACITY, Session, Slot},
 };
@@ -14,6 +13,8 @@ use crate::shared::{Buffers, Callers, Shared};
 
 /// All the memory of one client.
 ///
+/// It starts as zeros, so in a `ConstStaticCell` it takes neither flash nor stack.
+///
 /// | Parameter | Meaning | When it is too small |
 /// |---|---|---|
 /// | `SLOTS` | Calls in flight at once | Further calls wait their turn |
@@ -21,6 +22,7 @@ use crate::shared::{Buffers, Callers, Shared};
 /// | `RX` | Bytes of replies in one read, at least 64 | Replies take several reads |
 /// | `LINKS` | Connections; spare ones carry blocking calls, watches, streams and RESP2 subscriptions | Those fail |
 /// | `M` | The mutex; `NoopRawMutex` leaves interrupts on, but ties the client to one executor | |
+#[repr(C)] // What is set up at run time comes first, within a Cortex-M0's short reach.
 pub struct Resources<
     'a,
     const SLOTS: usize,
@@ -29,12 +31,13 @@ pub struct Resources<
     const LINKS: usize = 1,
     M: RawMutex = CriticalSectionRawMutex,
 > {
+    // An `Option` would not start as zeros. Neither holds anything to drop once the runner is gone.
+    buffers: MaybeUninit<[Buffers<'a>; LINKS]>,
+    shared: MaybeUninit<Shared<'a, M>>,
+    links: [Link; LINKS],
     slots: [Slot; SLOTS],
     wakers: [Option<Waker>; SLOTS],
-    links: [Link; LINKS],
     bytes: [([u8; TX], [u8; RX]); LINKS],
-    buffers: [Buffers<'a>; LINKS],
-    shared: Option<Shared<'a, M>>,
 }
 
 impl<'a, const SLOTS: usize, const TX: usize, const RX: usize, const LINKS: usize, M: RawMutex>
@@ -49,34 +52,32 @@ impl<'a, const SLOTS: usize, const TX: usize, const RX: usize, const LINKS: usiz
             assert!(LINKS >= 1, "LINKS must be at least 1");
         }
         Self {
+            buffers: MaybeUninit::uninit(),
+            shared: MaybeUninit::uninit(),
             slots: [Slot::EMPTY; SLOTS],
             wakers: [const { None }; SLOTS],
             links: [Link::EMPTY; LINKS],
             bytes: [([0; TX], [0; RX]); LINKS],
-            buffers: [const { Buffers::empty() }; LINKS],
-            shared: None,
         }
     }
 
     /// Points the shared state at the rest. The borrow lasts as long as the memory does, which is
     /// what lets one field refer to the others without `unsafe`.
+    #[inline(never)]
     pub(crate) fn share(
         &'a mut self,
         settings: Settings,
         seed: u64,
         now: fn() -> Instant,
     ) -> &'a Shared<'a, M> {
-        for (buffers, (tx, rx)) in self.buffers.iter_mut().zip(&mut self.bytes) {
-            buffers.outbox = Outbox::new(tx);
-            buffers.input = rx;
-        }
+        let buffers = self.bytes.each_mut().map(|(tx, rx)| Buffers::new(tx, rx));
+        let buffers = self.buffers.write(buffers);
         let callers = Callers {
             wakers: &mut self.wakers,
             inboxes: None,
         };
         let session = Session::new(callers, &mut self.slots, &mut self.links, settings, seed);
-        self.shared
-            .insert(Shared::new(session, &mut self.buffers, RX, now))
+        self.shared.write(Shared::new(session, buffers, RX, now))
     }
 }
 

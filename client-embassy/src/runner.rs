@@ -5,7 +5,7 @@
 
 use core::{
     convert::Infallible,
-    future::{poll_fn, ready},
+    future::poll_fn,
     pin::pin,
     task::{Poll, Waker},
 };
@@ -52,6 +52,15 @@ pub struct Credentials<T> {
     pub user: Option<T>,
     /// The password or token.
     pub password: T,
+}
+
+/// Has no values, so the code for fetched credentials falls away where none are fetched.
+enum NoText {}
+
+impl AsRef<[u8]> for NoText {
+    fn as_ref(&self) -> &[u8] {
+        match *self {}
+    }
 }
 
 impl<'a, C: Connector, const LINKS: usize, M: RawMutex> Runner<'a, C, LINKS, M> {
@@ -106,7 +115,7 @@ impl<'a, C: Connector, const LINKS: usize, M: RawMutex> Runner<'a, C, LINKS, M> 
     /// Dropping the future closes the links and fails all calls and subscriptions with
     /// [`Cause::Stopped`], until this is called again.
     pub fn run(&mut self) -> impl Future<Output = Infallible> {
-        self.start(|| ready(Ok(None::<Credentials<[u8; 0]>>)))
+        self.start(|| poll_fn(|_| Poll::Ready(Ok(None::<Credentials<NoText>>))))
     }
 
     /// [`Runner::run`], with credentials that `fetch` gives anew for each connection.
@@ -174,11 +183,7 @@ impl<'a, M: RawMutex> Route<'a, M> {
                     // The core knows why it asked.
                     Either::Second(()) => Cause::Unused,
                 };
-                let status = self.shared.lock(|state| {
-                    state.session.handle_closed(link, cause);
-                    state.session.status(link)
-                });
-                (self.on_disconnect)(status.cause.unwrap_or(cause));
+                (self.on_disconnect)(self.shared.report_closed(link, cause));
                 port.connector.disconnect();
             }
         }
@@ -241,6 +246,15 @@ impl<M: RawMutex> Shared<'_, M> {
         self.lock(|state| state.session.poll_link(link))
     }
 
+    /// Gives the cause that the core has settled on.
+    #[inline(never)]
+    fn report_closed(&self, link: usize, cause: Cause) -> Cause {
+        self.lock(|state| {
+            state.session.handle_closed(link, cause);
+            state.session.status(link).cause.unwrap_or(cause)
+        })
+    }
+
     /// Acts on the deadlines, and gives the time of the next.
     #[inline(never)]
     fn end_poll(&self, waker: &Waker) -> Instant {
@@ -270,10 +284,12 @@ impl<'a, M: RawMutex> Running<'a, M> {
 }
 
 impl<M: RawMutex> Drop for Running<'_, M> {
+    #[inline(never)]
     fn drop(&mut self) {
         self.0.with(|state| {
             state.session.stop();
             state.waiting_room.expire(&mut state.session);
+            state.runner = None;
         });
     }
 }

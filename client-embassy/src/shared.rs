@@ -13,9 +13,10 @@ use resplet_core::{
 
 use crate::{pubsub::InboxSet, waiting_room::WaitingRoom};
 
+#[repr(C)]
 pub(crate) struct Shared<'a, M: RawMutex> {
-    state: Mutex<M, RefCell<State<'a>>>,
     pub(crate) now: fn() -> Instant,
+    state: Mutex<M, RefCell<State<'a>>>,
 }
 
 #[repr(C)] // Small and busy fields first, where a Cortex-M0 reaches them in one instruction.
@@ -104,7 +105,7 @@ impl State<'_> {
     }
 }
 
-impl Buffers<'_> {
+impl<'a> Buffers<'a> {
     /// Parses what has been received, up to the first reply that is for an absent caller.
     #[inline(never)]
     pub(crate) fn parse(
@@ -119,10 +120,10 @@ impl Buffers<'_> {
         }
     }
 
-    pub(crate) const fn empty() -> Self {
+    pub(crate) fn new(output: &'a mut [u8], input: &'a mut [u8]) -> Self {
         Self {
-            outbox: Outbox::new(&mut []),
-            input: &mut [],
+            outbox: Outbox::new(output),
+            input,
             unread: 0..0,
             has_tokens: false,
         }

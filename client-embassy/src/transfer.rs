@@ -41,6 +41,7 @@ impl<'a, M: RawMutex> Lane<'a, M> {
     }
 
     /// Starts a connection with empty buffers, whatever the last one left behind.
+    #[inline(never)]
     pub(crate) fn open(input: &mut Self, output: &mut Self) {
         let (shared, input, output) = (input.shared, &mut input.loan, &mut output.loan);
         shared.lock(|state| {
@@ -84,11 +85,11 @@ impl<'a, M: RawMutex> Lane<'a, M> {
         async move {
             loop {
                 poll_fn(|_| self.poll_output(login)).await;
-                let mut sent = 0;
-                while let Some(rest @ [_, ..]) = self.loan.buffer.get(sent..self.loan.filled) {
+                let mut rest = self.loan.buffer.get(..self.loan.filled).unwrap_or_default();
+                while !rest.is_empty() {
                     // Not `write_all`, which panics when a transport takes nothing.
                     match writer.write(rest).await {
-                        Ok(len @ 1..) => sent += len,
+                        Ok(len @ 1..) => rest = rest.get(len..).unwrap_or_default(),
                         Ok(0) | Err(_) => return Cause::Io,
                     }
                 }

@@ -144,7 +144,7 @@ fn digit_count(value: u64) -> usize {
 
 /// Copies between slices of one length. For a typical key, a call costs more than the copy.
 #[inline(always)]
-fn copy(to: &mut [u8], from: &[u8]) {
+pub(crate) fn copy(to: &mut [u8], from: &[u8]) {
     match from.len() {
         // A size-optimised `copy_from_slice` keeps its length check, and with it the panic code.
         _ if !FAST_PATHS => to.iter_mut().zip(from).for_each(|(to, from)| *to = *from),

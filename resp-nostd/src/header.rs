@@ -1,5 +1,7 @@
 //! The parts of a command, for callers that write one larger than their buffer.
 
+use crate::{FAST_PATHS, encode::copy};
+
 /// What ends a bulk string's bytes.
 pub const CRLF: &[u8] = b"\r\n";
 
@@ -90,7 +92,10 @@ pub fn put_short_argument(room: &mut &mut [u8], bytes: &[u8]) -> bool {
             *digit = b'0' + (len - tens * 10) as u8;
             len = tens;
         }
-        body.copy_from_slice(bytes);
+        match FAST_PATHS {
+            true => copy(body, bytes),
+            false => body.copy_from_slice(bytes),
+        }
     }
     true
 }

@@ -222,18 +222,21 @@ impl<'a> Window<'a> {
 
     /// Takes what fits of the next argument, and says whether it goes with what is out already.
     pub(super) fn take(&mut self, &Fragment { bytes, offset, len }: &Fragment<'_>) -> bool {
-        let same_len = self.at.offset == 0 || self.at.len == len;
-        self.at.len = len;
+        if self.at.offset == 0 {
+            self.at.len = len;
+        }
         let body = self.put(0, Header::bulk(len).as_bytes());
-        // An upload that starts over no longer has the bytes that are next.
-        let stable = same_len && (self.at.offset >= body + offset || self.room.is_empty());
+        // The length is out already, and an upload that starts over lacks the bytes that are next.
+        if self.at.len != len || (self.at.offset < body + offset && self.has_room()) {
+            return false;
+        }
         self.put(body + offset, bytes);
         // Not earlier, even if the body is out: the later pieces would pass for the next argument.
         if offset + bytes.len() == len {
             let end = self.put(body + len, CRLF);
             self.close_part(end);
         }
-        stable
+        true
     }
 
     /// Copies those of `bytes` that are next, given that they belong at `position` in the current

@@ -24,6 +24,7 @@ pin_project! {
     ///
     /// [`Cause::Stalled`]: crate::Cause::Stalled
     #[must_use = "a command is not sent until it is awaited"]
+    #[repr(C)] // Behind the decoder's padding, the terms would be copied in byte by byte.
     pub struct Call<D: Driver, A, X> {
         #[pin]
         pub(super) pending: D::Pending,

@@ -71,11 +71,11 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// A slot for a session that has not started.
+    /// A slot for a session that has not started: all zeros.
     pub const EMPTY: Self = Self {
         request: Request {
             deadline: Instant::from_micros(0),
-            terms: Terms::DEFAULT,
+            terms: Terms::DEFAULT.with_commands(0),
         },
         caller: Caller::Gone,
         place: Place::Out,

@@ -15,7 +15,7 @@ use embassy_time::{Duration, Timer};
 use heapless::String;
 use resplet_embassy::{Client, Config, Error, Event, Inboxes, Resources, Runner, TcpConnector};
 use semihosting::println;
-use static_cell::StaticCell;
+use static_cell::{ConstStaticCell, StaticCell};
 
 use greenhouse::Greenhouse;
 
@@ -27,7 +27,7 @@ const FAN_WANTED: &str = "greenhouse:fan:wanted";
 const READING_INTERVAL: Duration = Duration::from_millis(500);
 
 static TCP_BUFFERS: StaticCell<[[u8; 1024]; 2]> = StaticCell::new();
-static RESOURCES: StaticCell<Resources<4, 256, 256>> = StaticCell::new();
+static RESOURCES: ConstStaticCell<Resources<4, 256, 256>> = ConstStaticCell::new(Resources::new());
 static INBOXES: StaticCell<Inboxes<1, 128>> = StaticCell::new();
 static FAN_ORDER: Signal<CriticalSectionRawMutex, bool> = Signal::new();
 
@@ -37,7 +37,7 @@ async fn main(spawner: Spawner) {
 
     let [rx, tx] = TCP_BUFFERS.init([[0; _]; _]);
     let connector = TcpConnector::new(stack, rx, tx);
-    let resources = RESOURCES.init(Resources::new());
+    let resources = RESOURCES.take();
     let (redis, runner) = resplet_embassy::new(connector, CONFIG, resources, qemu_board::seed());
     let runner = runner
         .with_inboxes(INBOXES.init(Inboxes::new()))

@@ -14,6 +14,8 @@ static TCP_BUFFERS: ConstStaticCell<[[u8; TCP_BUFFER_SIZE]; 2]> = ConstStaticCel
 #[embassy_executor::main(executor = "harness::Executor", entry = "harness::entry")]
 async fn main(spawner: Spawner) {
     let stack = harness::network(spawner).await;
+    // A client draws a second seed. The board's source of entropy is no part of its weight.
+    core::hint::black_box(harness::seed());
     let [rx, tx] = TCP_BUFFERS.take();
     let mut socket = TcpSocket::new(stack, rx, tx);
     let mut reply = [0];

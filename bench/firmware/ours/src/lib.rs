@@ -7,11 +7,12 @@
 use harness::{CHANNEL, KEY, VALUE};
 use heapless::String;
 use resplet_embassy::{Client, Config, Resources};
-use static_cell::StaticCell;
+use static_cell::ConstStaticCell;
 
 pub const CONFIG: Config = Config::expect_url("redis://10.0.2.100");
 
-pub static RESOURCES: StaticCell<Resources<4, 256, 256>> = StaticCell::new();
+pub static RESOURCES: ConstStaticCell<Resources<4, 256, 256>> =
+    ConstStaticCell::new(Resources::new());
 
 pub async fn set(redis: Client<'_>) -> bool {
     redis.set(KEY, VALUE).await.is_ok()

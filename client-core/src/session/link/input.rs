@@ -113,14 +113,12 @@ impl Link {
             };
             self.wire.frame = if last { Frame::Between } else { Frame::Reply };
             let flow = reader.read(call, item, last);
-            if flow != Flow::More {
+            let answered = last && self.finish_reply(cx);
+            if answered || flow != Flow::More {
                 cx.ring.release(call.index);
             }
             if flow == Flow::Poisoned {
                 self.close(cx, Cause::Protocol);
-            }
-            if last {
-                self.finish_reply(cx, flow == Flow::More);
             }
             if last || flow != Flow::More {
                 return true;
@@ -146,8 +144,11 @@ impl Link {
         };
         self.wire.frame = if last { Frame::Between } else { frame };
         match frame {
-            Frame::Reply if last => self.finish_reply(cx, false),
-            Frame::Reply => {}
+            Frame::Reply => {
+                if last {
+                    self.finish_reply(cx);
+                }
+            }
             Frame::Errand if self.wire.errands.oldest() != SUBSCRIPTIONS => {
                 self.handle_errand_reply(cx, item, first, last);
             }
@@ -183,9 +184,9 @@ impl Link {
         }
     }
 
-    /// `releases` says that the caller has not let go of its slot yet, and does with its last reply.
+    /// Says whether that was the last reply of its call.
     #[cfg_attr(target_os = "none", inline(never))]
-    fn finish_reply<F: FrontEnd>(&mut self, cx: &mut Context<F>, releases: bool) {
+    fn finish_reply<F: FrontEnd>(&mut self, cx: &mut Context<F>) -> bool {
         self.failures = 0;
         self.wire.commands_answered += 1;
         if let Some(index) = self.wire.written.head()
@@ -195,11 +196,10 @@ impl Link {
             self.wire.commands_answered = 0;
             self.wire.errands.handle_answered(index);
             cx.ring.pop(&mut self.wire.written);
-            if releases {
-                cx.ring.release(index);
-            }
             cx.ring.retire(index);
+            return true;
         }
+        false
     }
 
     #[cold]

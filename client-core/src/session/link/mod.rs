@@ -149,7 +149,7 @@ pub enum LinkState {
 }
 
 impl Link {
-    /// A link for a session that has not started.
+    /// A link for a session that has not started: all zeros.
     pub const EMPTY: Self = Self {
         phase: Phase::Idle,
         tenancy: Tenancy::Shared,

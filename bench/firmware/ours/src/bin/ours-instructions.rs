@@ -6,9 +6,7 @@
 use embassy_executor::Spawner;
 use harness::canned::{GET, PUBLISH, SET, Wire};
 use ours::{CONFIG, RESOURCES, get, publish, set};
-use resplet_embassy::{
-    Address, Cause, Connection, Connector, EmbassyClock, LinkState, Resources, Runner,
-};
+use resplet_embassy::{Address, Cause, Connection, Connector, EmbassyClock, LinkState, Runner};
 use static_cell::StaticCell;
 
 static WIRE: StaticCell<Wire> = StaticCell::new();
@@ -26,7 +24,7 @@ impl Connector for Canned {
 #[embassy_executor::main(executor = "harness::Executor", entry = "harness::entry")]
 async fn main(spawner: Spawner) {
     let wire = &*WIRE.init(Wire::default());
-    let resources = RESOURCES.init(Resources::new());
+    let resources = RESOURCES.take();
     let (redis, runner) = resplet_embassy::new(Canned(wire), CONFIG, resources, 0);
     spawner.spawn(run(runner).unwrap_or_else(|_| harness::finish(false)));
     while !matches!(redis.status().state, LinkState::Ready(_)) {
