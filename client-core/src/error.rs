@@ -31,7 +31,7 @@ pub enum Cause {
     /// The call's deadline passed.
     // From 1, so that `None` is zero and a client's memory starts as nothing but zeros.
     TimedOut = 1,
-    /// Every slot of the ring stayed taken until the call's deadline.
+    /// Every slot of the ring stayed taken, or the link held by another, until the call's deadline.
     RingFull,
     /// The call's future was not polled for the stall limit while others waited behind it.
     Stalled,
@@ -129,6 +129,18 @@ impl ServerError {
         self.0.utf8_chunks().next().map_or("", |text| text.valid())
     }
 
+    /// Whether the server says that it has no such command or subcommand.
+    pub fn is_unsupported(&self) -> bool {
+        // The last two are Ruvio's, which lists the subcommands that it does have.
+        let starts: [&[u8]; 4] = [
+            b"ERR unknown command",
+            b"ERR unknown subcommand",
+            b"ERR only ",
+            b"ERR CLIENT expects",
+        ];
+        starts.iter().any(|start| self.0.starts_with(start))
+    }
+
     /// The message as it came.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
@@ -136,6 +148,11 @@ impl ServerError {
 }
 
 impl Error {
+    /// Whether the server lacks the command. See [`ServerError::is_unsupported`].
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self, Self::Server(error) if error.is_unsupported())
+    }
+
     /// A refused handshake is best explained by what the server said.
     pub(crate) fn not_sent(cause: Cause, refusal: &ServerError) -> Self {
         match cause {
@@ -176,7 +193,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::TimedOut => "the deadline passed",
-            Self::RingFull => "too many other calls were in flight until the deadline",
+            Self::RingFull => "other calls filled the ring or held the link until the deadline",
             Self::Stalled => "the call was not polled while others waited behind it",
             Self::UnknownHost => "the server's name could not be resolved",
             Self::Unreachable => "the server could not be reached",

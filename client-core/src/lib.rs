@@ -14,6 +14,7 @@ extern crate std;
 
 pub mod args;
 pub mod command;
+#[rustfmt::skip]
 pub mod commands;
 pub mod config;
 mod error;
@@ -26,5 +27,4 @@ mod time;
 pub use error::{Cause, Error, InvalidArgument, ServerError};
 #[cfg(feature = "json")]
 pub use json::{BoundedJson, Json};
-pub use resplet_router::Shape;
 pub use time::{Instant, UnixTime};

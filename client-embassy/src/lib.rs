@@ -34,10 +34,14 @@ pub use resplet_core::{
     Cause, Error, Instant, InvalidArgument, ServerError, UnixTime,
     args::{ArgWriter, ToArg, ToArgs, Upload},
     command::{Call, Delivery, GroupReader, Held, Scan, Script, StreamError},
+    commands,
     config::{Address, Config, ConfigError, Protocol, RetryPolicy},
     reply::{Chunk, DecodeError, Expiry, FromReply, Item},
     session::{LinkState, LinkStatus},
 };
+
+#[cfg(feature = "alloc")]
+pub use resplet_core::reply::Value;
 
 #[cfg(feature = "std")]
 pub use self::host::{HostClock, HostConnector, HostResources};

@@ -3,13 +3,15 @@
 //! A batch is a list of three-word rows and a run of bytes. A call is the row `[id, reply form,
 //! argument count]`, then one row `[kind, start, end]` for each argument, which names its bytes.
 
-use std::{ops::Range, rc::Rc};
+use std::{ops::Range, rc::Rc, time::Duration};
 
 use resp_nostd::{Arguments, Sink};
 use resplet_core::{
-    InvalidArgument, Shape,
-    args::{ArgWriter, Millis, ToArg, ToArgs},
+    InvalidArgument,
+    args::{ArgWriter, Millis, Seconds, ToArg, ToArgs},
     command::check_raw,
+    commands::shapes,
+    reply::Shape,
 };
 use wasm_bindgen::prelude::*;
 
@@ -22,17 +24,23 @@ pub enum Staged {
     Bytes,
     /// A number of milliseconds, as a little-endian `f64`.
     Millis,
+    /// The same, for how long the server may hold the command.
+    WaitMillis,
+    /// The same, for a command that takes its wait in seconds.
+    WaitSeconds,
 }
 
-/// How a reply is to be read: one of the shapes, plus `Binary` if its strings stay bytes.
+/// How a reply is to be read: a sum of these.
 #[wasm_bindgen]
 pub enum Form {
-    Plain = 0,
-    Boolean = 1,
-    Pairs = 2,
     /// The command is the caller's own, so the core vets it and chooses the shape.
-    Raw = 3,
+    Raw = 1,
+    /// Its strings are never text.
+    Bytes = 2,
+    /// The caller asked for bytes.
     Binary = 4,
+    /// Times the place of its shape in [`shapes::ALL`].
+    Shape = 8,
 }
 
 type Row = [u32; 3];
@@ -48,7 +56,7 @@ pub struct Call {
     pub id: u32,
     form: u32,
     /// Known once it has been [checked](Self::check).
-    pub shape: Shape,
+    pub shape: &'static Shape,
     batch: Rc<Batch>,
     rows: Range<usize>,
 }
@@ -65,7 +73,7 @@ pub fn calls(words: Vec<u32>, bytes: Vec<u8>) -> impl Iterator<Item = Call> {
         Some(Call {
             id,
             form,
-            shape: Shape::Plain,
+            shape: &Shape::Any,
             batch,
             rows,
         })
@@ -82,18 +90,18 @@ impl Batch {
     }
 
     /// The duration in this row, if that is what it holds.
-    fn millis(&self, row: &Row) -> Option<Result<Millis, InvalidArgument>> {
-        if row[0] != Staged::Millis as u32 {
+    fn millis(&self, row: &Row) -> Option<Result<Duration, InvalidArgument>> {
+        if row[0] == Staged::Bytes as u32 {
             return None;
         }
         let number = f64::from_le_bytes(*self.bytes(row).first_chunk()?);
-        Some(time::duration(number).map(Millis))
+        Some(time::duration(number))
     }
 }
 
 impl Call {
     pub fn is_binary(&self) -> bool {
-        self.form & Form::Binary as u32 != 0
+        self.form & (Form::Binary as u32 | Form::Bytes as u32) != 0
     }
 
     /// Checks the arguments, and settles the shape of the reply.
@@ -101,10 +109,8 @@ impl Call {
         for row in self.rows() {
             self.batch.millis(row).transpose()?;
         }
-        self.shape = match self.form & !(Form::Binary as u32) {
-            form if form == Form::Plain as u32 => Shape::Plain,
-            form if form == Form::Boolean as u32 => Shape::Boolean,
-            form if form == Form::Pairs as u32 => Shape::Pairs,
+        self.shape = match self.form & Form::Raw as u32 {
+            0 => shapes::ALL[(self.form / Form::Shape as u32) as usize],
             _ => check_raw(self)?,
         };
         Ok(())
@@ -119,7 +125,8 @@ impl ToArgs for Call {
     fn write_args(&self, out: &mut ArgWriter<'_>) {
         out.list_with(self.rows(), 1, |row, out| match self.batch.millis(row) {
             None => out.bytes(self.batch.bytes(row)),
-            Some(Ok(millis)) => millis.write_arg(out),
+            Some(Ok(wait)) if row[0] == Staged::WaitSeconds as u32 => Seconds(wait).write_arg(out),
+            Some(Ok(duration)) => Millis(duration).write_arg(out),
             Some(Err(reason)) => out.refuse(reason),
         });
     }

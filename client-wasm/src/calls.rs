@@ -61,15 +61,15 @@ impl Reader for Replies<'_> {
     }
 
     #[inline(always)]
-    fn read(&mut self, call: CallId, mut item: Item<'_>, last: bool) -> Flow {
+    fn read(&mut self, call: CallId, item: Item<'_>, last: bool) -> Flow {
         if self.tape.open_id().is_none() {
             let Some(call) = &self.calls[call.slot()] else {
                 return Flow::Done;
             };
             self.tape.start(call.id, call.is_binary());
-            item = item.shaped(call.shape);
+            self.tape.shape(call.shape);
         }
-        self.tape.push(item);
+        self.tape.push_shaped(item);
         if last {
             self.tape.finish();
             self.calls[call.slot()] = None;

@@ -1,5 +1,5 @@
 import { Form } from "../pkg/engine.js";
-import { type Command, values } from "./command.js";
+import { type Command, parse } from "./command.js";
 import { Commands } from "./commands.js";
 import { Connection } from "./connection.js";
 import type { RespletError } from "./errors.js";
@@ -8,7 +8,7 @@ import type { SubscribeOptions, Subscription } from "./subscriptions.js";
 import type { Reply, Value } from "./types.js";
 import { loadEngine } from "./wasm.js";
 
-const RAW: Command = { words: [], parameters: [values], form: Form.Raw | Form.Binary };
+const RAW = /* @__PURE__ */ parse("l", [], Form.Raw | Form.Binary);
 
 /** The calls of a client, with strings of type `S` in their results. */
 export class Session<S> extends Commands<S> {

@@ -1,117 +1,116 @@
-// Turns the arguments of a method into those of its command, as `commands.ts` describes them.
+// Turns the lines of `commands.ts` into methods, and a method's arguments into its command's.
 
-import { checkNames, invalid, typeOf } from "./errors.js";
+import { Form } from "../pkg/engine.js";
+import { checkNames, invalid } from "./errors.js";
 import type { Stage } from "./stage.js";
+import { counted, WRITERS, type Writer } from "./writers.js";
 
-/** Checks one parameter and writes it. */
-export type Writer = (stage: Stage, given: unknown) => void;
-
+/** A command, or one of its options. */
 export interface Command {
-  /** The name, and the subcommand if there is one. */
-  readonly words: readonly string[];
-  readonly parameters: readonly Writer[];
-  /** The `Form` of the reply, with `Binary` set if `bytes` applies to it. */
-  readonly form: number;
-  /** In the order in which they are sent. */
-  readonly options?: Readonly<Record<string, Option>>;
+  /** Of its method or its property. */
+  name: string;
+  /** In the order in which they are sent: words, parameters, and groups of rival options. */
+  parts: (string | Writer | Command[])[];
+  parameters: number;
+  /** The `Form` of the reply. That of an option, unless it is 0, takes the place of its command's. */
+  form: number;
+  /** By name. */
+  options: Record<string, Command> | undefined;
+  /** More options that cannot go with this one. */
+  excludes: Command[];
 }
 
-interface Option {
-  readonly token: string;
-  /** One bit for each group that it takes. */
-  readonly groups: number;
-  readonly value?: Writer;
-  /** Takes the place of the command's. */
-  readonly form?: number;
+/** What the generated methods are defined on. */
+export abstract class Sender {
+  /** @internal */
+  protected abstract send<T>(command: Command, args: readonly unknown[]): Promise<T>;
+}
+
+/** Gives `prototype` one method for each line of `commands`, unless it has them. */
+export function defineMethods(prototype: Sender, commands: string, groupLines: string): void {
+  if ("get" in prototype) return;
+  const lines = groupLines.split("\n");
+  const groups = lines.map((): Command[] => []);
+  for (const [index, line] of lines.entries()) {
+    groups[index]?.push(...line.split(",").map((option) => parse(option, groups, 0)));
+  }
+  for (const line of commands.split("\n")) {
+    const command = parse(line, groups);
+    function value(this: Sender, ...args: unknown[]) {
+      return this.send(command, args);
+    }
+    Object.defineProperty(prototype, command.name, { value, writable: true, configurable: true });
+  }
+}
+
+/**
+ * Reads a line such as `=name WORD|WORD v #l 3 !4 >5`: its name unless its first word gives that,
+ * words, writers, counted writers, groups, a group that it excludes, and the shape of its reply.
+ * With `<` for `>`, the reply's strings are always bytes.
+ */
+export function parse(line: string, groups: Command[][] = [], form: number = Form.Binary): Command {
+  const command: Command = {
+    name: "",
+    parts: [],
+    parameters: 0,
+    form,
+    options: undefined,
+    excludes: [],
+  };
+  for (const token of line.split(" ")) {
+    const rest = token.slice(1);
+    const writer = token[0] === "#" ? counted(rest) : WRITERS[token];
+    const group = groups[Number(token)];
+    if (token[0] === "=") command.name = rest;
+    else if (token[0] === "!") command.excludes = groups[Number(rest)] ?? [];
+    else if (token[0] === ">") command.form = Number(rest) * Form.Shape + Form.Binary;
+    else if (token[0] === "<") command.form = Number(rest) * Form.Shape + Form.Bytes;
+    else if (writer) {
+      command.parts.push(writer);
+      command.parameters++;
+    } else if (group) {
+      command.parts.push(group);
+      command.options ??= {};
+      for (const option of group) command.options[option.name] = option;
+    } else {
+      command.parts.push(...token.split("|"));
+      command.name ||= token.toLowerCase().replace(/[|._-](.)/g, (_, next) => next.toUpperCase());
+    }
+  }
+  return command;
 }
 
 /** Writes a call's arguments, and gives the form of its reply. */
 export function writeCommand(stage: Stage, command: Command, args: readonly unknown[]): number {
-  const { words, parameters, options } = command;
-  const count = parameters.length;
-  const most = options ? count + 1 : count;
+  const { parts, parameters, options } = command;
+  const most = options ? parameters + 1 : parameters;
   if (args.length > most) {
     throw invalid(`too many arguments: ${args.length}, where the method takes ${most}`);
   }
-  for (let i = 0; i < words.length; i++) stage.text(words[i] as string);
-  for (let i = 0; i < count; i++) (parameters[i] as Writer)(stage, args[i]);
-  if (options === undefined || args[count] === undefined) return command.form;
-  return writeOptions(stage, options, args[count]) ?? command.form;
-}
-
-function writeOptions(
-  stage: Stage,
-  options: Record<string, Option>,
-  given: unknown,
-): number | undefined {
-  checkNames(given, options);
-  let taken = 0;
-  let form: number | undefined;
-  for (const name in options) {
-    const option = options[name] as Option;
-    const value = given[name];
-    if (value === undefined || (value === false && !option.value)) continue;
-    if (taken & option.groups) {
-      const rival = Object.entries(options).find(
-        ([other, { groups }]) => groups & option.groups && (given[other] ?? false) !== false,
-      );
-      throw invalid(`the options ${rival?.[0]} and ${name} exclude each other`);
-    }
-    taken |= option.groups;
-    form ??= option.form;
-    stage.text(option.token);
-    if (option.value) option.value(stage, value);
-    else if (value !== true) throw invalid(`the option ${name} must be true or false`);
+  const given = args.length > parameters ? args[parameters] : undefined;
+  if (given !== undefined) checkNames(given, options ?? {});
+  let form = command.form;
+  for (let i = 0, next = 0; i < parts.length; i++) {
+    const part = parts[i] as Command["parts"][number];
+    if (typeof part === "string") stage.text(part);
+    else if (typeof part === "function") part(stage, args[next++]);
+    else if (given) form = writeOption(stage, part, given) || form;
   }
   return form;
 }
 
-export const value: Writer = (stage, given) => stage.value(given);
-
-export const values: Writer = (stage, given) => {
-  const list = Array.isArray(given) ? given : [given];
-  if (list.length === 0) throw invalid("a list is empty");
-  for (let i = 0; i < list.length; i++) stage.value(list[i]);
-};
-
-export const pairs: Writer = (stage, given) => {
-  if (typeof given !== "object" || given === null) {
-    throw invalid(`fields must be an object, a Map or a list of pairs, not ${typeOf(given)}`);
-  }
-  const entries = Symbol.iterator in given ? (given as Iterable<unknown>) : Object.entries(given);
-  let empty = true;
-  for (const entry of entries) {
-    if (!Array.isArray(entry) || entry.length !== 2)
-      throw invalid("each pair must be [field, value]");
-    stage.value(entry[0]);
-    stage.value(entry[1]);
-    empty = false;
-  }
-  if (empty) throw invalid("there are no fields");
-};
-
-export const integer: Writer = (stage, given) => {
-  const fits =
-    typeof given === "bigint" ? BigInt.asIntN(64, given) === given : Number.isInteger(given);
-  if (!fits) {
-    const found = typeof given === "number" || typeof given === "bigint" ? given : typeOf(given);
-    throw invalid(`an integer of 64 bits is needed, not ${found}`);
-  }
-  stage.value(given);
-};
-
-export const millis: Writer = (stage, given) => stage.millis(time(given));
-
-export const seconds: Writer = (stage, given) => stage.millis(time(given) * 1000);
-
-export const unixMillis: Writer = (stage, given) =>
-  millis(stage, given instanceof Date ? given.getTime() : given);
-
-export const unixSeconds: Writer = (stage, given) =>
-  (given instanceof Date ? unixMillis : seconds)(stage, given);
-
-function time(given: unknown): number {
-  if (typeof given !== "number")
-    throw invalid(`a duration or time must be a number, not ${typeOf(given)}`);
-  return given;
+/** Writes the option of `group` that is given, if one is. */
+function writeOption(stage: Stage, group: Command[], given: Record<string, unknown>): number {
+  const isGiven = ({ name, parameters }: Command) =>
+    given[name] !== undefined && (given[name] !== false || parameters > 0);
+  const option = group.find(isGiven);
+  if (!option) return 0;
+  const { name, parameters } = option;
+  const rival = group.find((it) => it !== option && isGiven(it)) ?? option.excludes.find(isGiven);
+  if (rival) throw invalid(`the options ${name} and ${rival.name} exclude each other`);
+  const value = given[name];
+  if (parameters === 0 && value !== true) throw invalid(`the option ${name} must be true or false`);
+  if (parameters < 2) return writeCommand(stage, option, parameters ? [value] : []);
+  if (Array.isArray(value)) return writeCommand(stage, option, value);
+  throw invalid(`the option ${name} must be an array of ${parameters} values`);
 }

@@ -14,7 +14,14 @@ export class RespletError extends Error {
   /** With `TOO_LARGE`, the `maxReplyBytes` that the reply needs. */
   declare readonly size?: number;
 
-  constructor(code: string, message: string, details?: { reason: string } | { size: number }) {
+  /** Set where the server says that it has no such command. */
+  declare readonly unsupported?: true;
+
+  constructor(
+    code: string,
+    message: string,
+    details?: { reason: string } | { size: number } | { unsupported: true },
+  ) {
     super(message);
     this.code = code;
     Object.assign(this, details);

@@ -9,7 +9,7 @@ export type * from "./commands.js";
 export { RespletError } from "./errors.js";
 export type { ConnectOptions, Credentials, LinkEvent, RetryOptions } from "./options.js";
 export type { SubscribeOptions, Subscription } from "./subscriptions.js";
-export type { Integer, Pairs, Reply, Value } from "./types.js";
+export type * from "./types.js";
 
 /** The cluster slot of `key`, from 0 to 16383. Only its hash tag counts, if it has one. */
 export function keySlot(key: Value): number {

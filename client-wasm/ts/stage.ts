@@ -94,10 +94,10 @@ export class Stage {
     this.#end(Staged.Bytes, this.#encode(text, start));
   }
 
-  millis(millis: number): void {
+  millis(millis: number, kind: Staged): void {
     const start = this.#reserve(Float64Array.BYTES_PER_ELEMENT);
     this.#view.setFloat64(start, millis, true);
-    this.#end(Staged.Millis, start + Float64Array.BYTES_PER_ELEMENT);
+    this.#end(kind, start + Float64Array.BYTES_PER_ELEMENT);
   }
 
   /** Writes any text at `start`, and gives its end. */

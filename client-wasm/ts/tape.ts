@@ -56,6 +56,7 @@ function reviveString(string: string, bytes: Uint8Array, start: number): unknown
   if (!(marker >= 0 && marker <= Marker.Bytes)) return string;
   const text = string.slice(1);
   if (marker === Marker.Error) return new RespletError(text.split(" ", 1)[0] as string, text);
+  if (marker === Marker.Unsupported) return new RespletError("ERR", text, { unsupported: true });
   if (marker === Marker.Double) return Number(text.replace("inf", "Infinity"));
   if (marker === Marker.BigInteger) return bigInteger(text);
   const dash = text.indexOf("-");
@@ -88,6 +89,6 @@ function failure(outcome: Outcome, size: number): RespletError {
   }
   return new RespletError(
     "PROTOCOL",
-    "the reply is nested too deep, or otherwise has no form in JavaScript",
+    "the reply is nested too deep, or is not of the kind that its command gives",
   );
 }

@@ -6,6 +6,31 @@ export type Value = string | number | bigint | Uint8Array | ArrayBuffer;
 /** A number, or a bigint where a number would not be exact. */
 export type Integer = number | bigint;
 
+/** One, or an array of them. */
+export type Some<T> = T | readonly T[];
+
+/** One value, or an array of them. */
+export type Values = Some<Value>;
+
+/** A number of milliseconds. A fraction is rounded up. */
+export type Millis = number;
+
+/** A number of seconds. It is sent exactly, to the millisecond. */
+export type Seconds = number;
+
+/** Milliseconds since 1970. */
+export type UnixMillis = number;
+
+/** Seconds since 1970. */
+export type UnixSeconds = number;
+
+/** A range: above `gt` or from `gte`, and below `lt` or up to `lte`. An end may be left open. */
+export type Bounds<T> = ({ gt?: T; gte?: never } | { gt?: never; gte?: T }) &
+  ({ lt?: T; lte?: never } | { lt?: never; lte?: T });
+
+/** What a search covers around its centre. */
+export type Area<U> = { radius: number; unit: U } | { width: number; height: number; unit: U };
+
 /** Fields with their values. */
 export type Pairs = Readonly<Record<string, Value>> | Iterable<readonly [Value, Value]>;
 

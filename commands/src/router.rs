@@ -1,56 +1,113 @@
-//! Writes the router's table: each command's keys, flags and reply shape.
+//! Writes the router's table: each command's arity, keys and flags.
 
-use crate::table::{ArgKind, Command, Family, Flag, Reply};
+use itertools::Itertools;
+
+use crate::table::{Entry, Family, Keys, Part, Type};
 
 pub fn table(families: &[Family]) -> String {
-    let mut commands: Vec<_> = families.iter().flat_map(|f| &f.commands).collect();
-    commands.sort_by_key(|command| &command.name);
-    let rows: String = commands.into_iter().map(row).collect();
-    format!(
-        "use crate::{{Command, Flags, Keys, Shape}};
-
-        /// Sorted by name, for binary search.
-        #[rustfmt::skip]
-        pub(crate) static TABLE: &[Command] = &[\n{rows}];"
-    )
-}
-
-fn row(command: &Command) -> String {
-    format!(
-        "    Command::new({:?}, {}, Shape::{}, &[{}]),\n",
-        command.name,
-        keys(command),
-        command.reply.map_or("Plain", Reply::shape),
-        command
-            .flags
+    let forms = families.iter().flat_map(|family| &family.commands);
+    let forms = forms.filter(|form| !form.has("ruvio"));
+    let commands = forms.into_group_map_by(|form| &form.command);
+    let (mut all, mut special) = (String::new(), String::new());
+    for (name, forms) in commands.iter().sorted_by_key(|(name, _)| *name) {
+        let (first, flags) = (forms[0], flags(forms[0]));
+        let (arity, keys) = (arity(forms), keys(first));
+        all += &format!(
+            "    Command::new({name:?}, {arity}, {keys}, &[{}]),\n",
+            flags.join(", ")
+        );
+        let hazards = ["BLOCKING", "BLOCK_OPTION", "CONNECTION_STATE", "MAP_REPLY"];
+        if let Some(flag) = flags
             .iter()
-            .map(flag)
-            .collect::<Vec<_>>()
-            .join(", "),
+            .find(|flag| hazards.iter().any(|it| flag.ends_with(it)))
+        {
+            special += &format!("    ({name:?}, {flag}),\n");
+        }
+    }
+    format!(
+        "use crate::{{Command, Flags, Keys}};\n
+/// Sorted by name, for binary search.
+#[rustfmt::skip]\npub(crate) static TABLE: &[Command] = &[\n{all}];
+
+#[rustfmt::skip]\npub(crate) static SPECIAL: &[(&str, Flags)] = &[\n{special}];"
     )
 }
 
-fn keys(command: &Command) -> String {
-    let words = command.name.split(' ').count();
-    let is_key = |kind| matches!(kind, ArgKind::Key | ArgKind::Keys);
-    let mut keys = (words..)
-        .zip(&command.args)
-        .filter(|(_, arg)| is_key(arg.kind));
-    let Some(first) = keys.next() else {
+/// The fewest arguments that a part makes, and whether it can make more.
+fn width(part: &Part) -> (i32, bool) {
+    match part {
+        Part::Word(_) => (1, false),
+        Part::Parameter(it) => (
+            it.kind.arity.abs() + i32::from(it.counted),
+            it.kind.arity <= 0,
+        ),
+        Part::Options(_) => (0, true),
+    }
+}
+
+/// The position of the argument that follows the command's name and `parts`.
+fn position_after(form: &Entry, parts: &[Part]) -> i32 {
+    form.command.split(' ').count() as i32 + parts.iter().map(|part| width(part).0).sum::<i32>()
+}
+
+fn arity(forms: &[&Entry]) -> String {
+    let counts = || forms.iter().map(|form| position_after(form, &form.parts));
+    let mut parts = forms.iter().flat_map(|form| &form.parts);
+    let varies = !counts().all_equal() || parts.any(|part| width(part).1);
+    let least = counts().min().unwrap_or_default();
+    let derived = if varies { -least } else { least };
+    forms[0]
+        .setting("arity")
+        .map_or(derived.to_string(), str::to_owned)
+}
+
+fn keys(form: &Entry) -> String {
+    if let Some(keys) = form.setting("keys") {
+        return format!("Keys::{keys}");
+    }
+    let keys = form
+        .parts
+        .iter()
+        .enumerate()
+        .filter_map(|(index, part)| match part {
+            Part::Parameter(it) if it.kind.keys != Keys::None => Some((index, it)),
+            _ => None,
+        });
+    let keys = keys.collect_vec();
+    let (Some(&(first, _)), Some(&(index, last))) = (keys.first(), keys.last()) else {
         return "Keys::None".to_owned();
     };
-    match keys.last().unwrap_or(first) {
-        (_, last) if last.kind == ArgKind::Keys => format!("Keys::From({})", first.0),
-        (last, _) => format!("Keys::Between({}, {last})", first.0),
+    let [first, at] = [first, index].map(|index| position_after(form, &form.parts[..index]));
+    match last.kind.keys {
+        _ if last.kind.name == "streams" => format!("Keys::Streams({})", at - 1),
+        Keys::Many(step) if last.counted => {
+            format!("Keys::Counted {{ first: {first}, count: {at}, step: {step} }}")
+        }
+        Keys::Many(step) => {
+            let last = -1 - form.parts[index + 1..].len() as i32;
+            format!("Keys::Range {{ first: {first}, last: {last}, step: {step} }}")
+        }
+        _ => format!("Keys::Range {{ first: {first}, last: {at}, step: 1 }}"),
     }
 }
 
-fn flag(flag: &Flag) -> &'static str {
-    match flag {
-        Flag::ReadOnly => "Flags::READ_ONLY",
-        Flag::Blocking => "Flags::BLOCKING",
-        Flag::BlockOption => "Flags::BLOCK_OPTION",
-        Flag::ConnectionState => "Flags::CONNECTION_STATE",
-        Flag::Bridge => "Flags::BRIDGE_DEFAULT",
-    }
+fn flags(form: &Entry) -> Vec<String> {
+    let flags = [
+        ("READ_ONLY", form.has("read")),
+        ("BLOCKING", form.wait().is_some()),
+        (
+            "BLOCK_OPTION",
+            form.options().any(|option| option.wait().is_some()),
+        ),
+        ("CONNECTION_STATE", form.has("state")),
+        ("BRIDGE_DEFAULT", form.has("bridge")),
+        ("SHARD_CHANNELS", form.has("shard")),
+        // RESP3 sends the subscriber counts as a list too, so a raw call leaves them one.
+        (
+            "MAP_REPLY",
+            matches!(form.reply, Some(Type::Map(_))) && !form.command.starts_with("PUBSUB"),
+        ),
+    ];
+    let set = flags.into_iter().filter(|(_, is_set)| *is_set);
+    set.map(|(flag, _)| format!("Flags::{flag}")).collect()
 }

@@ -1,229 +1,305 @@
-//! Writes the typed methods of the npm package, with the descriptions that `ts/command.ts` reads.
+//! Writes the npm package's commands: their types, and the lines that `ts/command.ts` turns into
+//! methods. A line costs a tenth of what a method would.
+
+use std::rc::Rc;
+
+use heck::{ToLowerCamelCase, ToUpperCamelCase};
+use itertools::Itertools;
 
 use crate::{
-    rust::{join, type_name},
-    table::{ArgKind, Command, CommandOption, Family, Reply},
+    rust::shapes,
+    table::{self, Definition, Entry, Family, Form, Group, Parameter, Part, Type},
 };
 
-pub fn commands(families: &[&Family]) -> String {
-    let typed = || {
-        let commands = families.iter().flat_map(|family| &family.commands);
-        commands.filter_map(|command| Some((command, command.reply?)))
+pub fn commands(families: &[Family]) -> String {
+    let commands = || table::methods(families).map(|(command, _)| command);
+    let groups = commands()
+        .flat_map(Entry::groups)
+        .unique_by(|group| &group.name);
+    let lines = Lines {
+        groups: groups.collect(),
+        shapes: shapes::replies(families).iter().map(shapes::name).collect(),
     };
-    let options: String = typed()
-        .filter(|(command, _)| has_own_options(command))
-        .map(|(command, _)| options(command))
-        .collect();
-    let descriptions: String = typed().map(|(c, reply)| description(c, reply)).collect();
-    let methods: String = typed().map(|(c, reply)| method(c, reply)).collect();
+    let definitions = families.iter().flat_map(|family| &family.definitions);
     format!(
-        r#"import {{ Form }} from "../pkg/engine.js";
-import * as write from "./command.js";
-import type {{ Integer, OneOf, Pairs, Value }} from "./types.js";
-{options}
-{descriptions}
+        r#"import {{ defineMethods, Sender }} from "./command.js";
+import type {{ Area, Bounds, Integer, Millis, OneOf, Pairs, Reply, Seconds, Some, UnixMillis, UnixSeconds, Value, Values }} from "./types.js";
+
+{}
+{}
+{}
 /** The typed commands, with strings of type `S` in their results. */
-export abstract class Commands<S> {{
-  /** @internal */
-  protected abstract send<T>(command: write.Command, args: readonly unknown[]): Promise<T>;
-{methods}}}
-"#
+export abstract class Commands<S> extends Sender {{
+  constructor() {{
+    super();
+    defineMethods(Commands.prototype, COMMANDS, GROUPS);
+  }}
+
+{}}}
+
+const COMMANDS = `{}`;
+
+const GROUPS = `{}`;
+"#,
+        definitions.map(|it| definition(it)).format("\n"),
+        lines.groups.iter().map(|it| group_type(it)).format("\n"),
+        commands().map(options_type).format(""),
+        table::methods(families)
+            .map(|(it, reply)| method(it, reply))
+            .format(""),
+        commands().map(|it| lines.command(it)).format("\n"),
+        lines.groups.iter().map(|it| lines.group(it)).format("\n"),
     )
 }
 
-/// The command that goes on the wire. A twin that only reads would change the result's unit.
-fn sent(command: &Command) -> &str {
-    let counts_seconds = |kind| matches!(kind, ArgKind::Seconds | ArgKind::UnixSeconds);
-    match &command.in_millis {
-        Some(twin) if command.args.iter().any(|arg| counts_seconds(arg.kind)) => twin,
-        _ => &command.name,
+/// Groups and shapes are known by their places in these lists.
+struct Lines<'a> {
+    groups: Vec<&'a Rc<Group>>,
+    shapes: Vec<String>,
+}
+
+impl Lines<'_> {
+    fn command(&self, command: &Entry) -> String {
+        let twin = command.setting("sends").filter(|_| command.takes_seconds());
+        let sent = twin.unwrap_or(&command.command).replace(' ', "|");
+        self.line(command, Some(sent))
+    }
+
+    fn group(&self, group: &Group) -> String {
+        group
+            .options
+            .iter()
+            .map(|option| self.line(option, None))
+            .join(",")
+    }
+
+    fn line(&self, entry: &Entry, command: Option<String>) -> String {
+        let place = |name: &str| self.groups.iter().take_while(|it| it.name != name).count();
+        let parts = entry.parts.iter().map(|part| match part {
+            Part::Word(word) => word.clone(),
+            Part::Parameter(it) => {
+                format!("{}{}", if it.counted { "#" } else { "" }, it.kind.letter)
+            }
+            Part::Options(group) => place(&group.name).to_string(),
+        });
+        let mut tokens = command.into_iter().chain(parts).collect_vec();
+        if tokens[0].to_lower_camel_case() != entry.js_name() {
+            tokens.insert(0, format!("={}", entry.js_name()));
+        }
+        tokens.extend(
+            entry
+                .setting("excludes")
+                .map(|group| format!("!{}", place(group))),
+        );
+        // An option must say even that it leaves the reply as the server sends it.
+        let form = entry.reply.as_ref().map(|reply| self.form(reply));
+        tokens.extend(form.filter(|form| form != ">0" || entry.command.is_empty()));
+        tokens.join(" ")
+    }
+
+    fn form(&self, reply: &Type) -> String {
+        let shape = shapes::name(reply);
+        match shape.trim_start_matches("OPTIONAL_") {
+            _ if reply.mentions(&["bytes"]) => "<0".to_owned(),
+            kind if kind == "INTEGER" || reply.is_verbatim() => ">0".to_owned(),
+            _ => format!(
+                ">{}",
+                self.shapes.iter().take_while(|it| **it != shape).count()
+            ),
+        }
     }
 }
 
-fn has_own_options(command: &Command) -> bool {
-    !command.options.is_empty() && sent(command) == command.name
+fn method(command: &Entry, reply: &Type) -> String {
+    let options = command.name.to_upper_camel_case() + "Options";
+    let signature = |options: Option<String>, result: String| {
+        let parameters = command.parameters().map(parameter).chain(options);
+        format!("({}): Promise<{result}>", parameters.format(", "))
+    };
+    let any_options = command
+        .groups()
+        .next()
+        .map(|_| format!("options?: {options}"));
+    let any_result = command.replies().map(spell).unique().join(" | ");
+
+    // An option that changes the result gets an overload, and so does leaving it out.
+    let mut overloads = Vec::new();
+    for option in command.options() {
+        let Some(changed) = &option.reply else {
+            continue;
+        };
+        let (name, value) = (
+            option.js_name(),
+            option_value(option).replace("boolean", "true"),
+        );
+        overloads.push(signature(
+            Some(format!(
+                "options?: {options} & {{ {name}?: false | undefined }}"
+            )),
+            spell(reply),
+        ));
+        overloads.push(signature(
+            Some(format!("options: {options} & {{ {name}: {value} }}")),
+            spell(changed),
+        ));
+    }
+    overloads.push(signature(any_options, any_result));
+    let ty = match overloads.as_slice() {
+        [only] => only.replace("): Promise", ") => Promise"),
+        _ => format!("{{\n    {};\n  }}", overloads.join(";\n    ")),
+    };
+    let (doc, name) = (
+        format!("`{}`: {}{}", command.command, command.doc, notes(command)),
+        command.js_name(),
+    );
+    format!("  /** {doc} */\n  declare readonly {name}: {ty};\n")
 }
 
-fn description(command: &Command, reply: Reply) -> String {
-    let words = join(sent(command).split(' ').map(|word| format!("{word:?}")));
-    let parameters = join(command.args.iter().map(|arg| writer(arg.kind)));
-    let options = match command.options.as_slice() {
-        [] => String::new(),
-        _ => format!(", options: {}_OPTIONS", constant(sent(command))),
+fn notes(entry: &Entry) -> String {
+    let unit = if entry.gives_seconds() {
+        "seconds"
+    } else {
+        "milliseconds"
     };
+    match &entry.reply {
+        _ if entry.wait().is_some() => " A wait of 0 has no limit.".to_owned(),
+        Some(reply) if reply.mentions(&["ttl", "expiry"]) => {
+            format!(" In {unit}; -1 means no expiry, and -2 that it is missing.")
+        }
+        _ => String::new(),
+    }
+}
+
+fn parameter(
+    Parameter {
+        name, kind, choice, ..
+    }: &Parameter,
+) -> String {
+    let optional = if kind.arity == 0 { "?" } else { "" };
+    format!("{name}{optional}: {}{choice}", kind.ts_type)
+}
+
+/// A switch is a boolean, and several values are a tuple.
+fn option_value(option: &Entry) -> String {
+    match option.parameters().collect_vec().as_slice() {
+        [] => "boolean".to_owned(),
+        [only] => format!("{}{}", only.kind.ts_type, only.choice),
+        several => format!(
+            "readonly [{}]",
+            several.iter().map(|it| parameter(it)).format(", ")
+        ),
+    }
+}
+
+fn group_type(group: &Group) -> String {
+    let properties = group.options.iter().map(|option| {
+        let (name, value) = (option.js_name(), option_value(option));
+        format!(
+            "  /** {}{} */\n  {name}?: {value} | undefined;\n",
+            option.doc,
+            notes(option)
+        )
+    });
     format!(
-        "const {}: write.Command = {{ words: [{words}], parameters: [{parameters}], form: {}{options} }};\n",
-        constant(&command.name),
-        form(reply),
+        "interface {}Group {{\n{}}}\n",
+        group.name.to_upper_camel_case(),
+        properties.format("")
     )
 }
 
-/// The type of a command's options, and their descriptions.
-fn options(command: &Command) -> String {
-    let name = type_name(&command.name);
-    let groups = command.groups();
-    let takes = |option: &CommandOption, group: &str| {
-        option.group == group || option.excludes.as_deref() == Some(group)
-    };
-    let (mut fields, mut descriptions) = (String::new(), String::new());
-    for option in &command.options {
-        let property = property(option);
-        let (unit, value_type) = option
-            .value
-            .map_or(("", "boolean"), |kind| (unit(kind), parameter_type(kind)));
-        fields += &format!(
-            "  /** {}{unit} */\n  {property}?: {value_type} | undefined;\n",
-            option.doc
-        );
-        let bits = (0..groups.len()).filter(|&index| takes(option, groups[index]));
-        descriptions += &format!(
-            "  {property}: {{ token: {:?}, groups: {}{}{} }},\n",
-            option.in_millis.as_ref().unwrap_or(&option.token),
-            bits.map(|index| 1 << index).sum::<u32>(),
-            field("value", option.value.map(writer)),
-            field("form", option.reply.map(form)),
-        );
+fn options_type(command: &Entry) -> String {
+    let name = |group: &Group| group.name.to_upper_camel_case() + "Group";
+    let mut parts = command.groups().map(|group| name(group)).collect_vec();
+    if parts.is_empty() {
+        return String::new();
     }
-    let mut exclusions = String::new();
-    for group in &groups {
-        let rivals = command.options.iter().filter(|option| takes(option, group));
-        let rivals: Vec<_> = rivals.map(|o| format!("{:?}", property(o))).collect();
+    let all = parts.join(" & ");
+    for group in command.groups() {
+        let outsiders = command
+            .options()
+            .filter(|it| it.setting("excludes") == Some(&group.name));
+        let rivals = group.options.iter().chain(outsiders);
+        let rivals = rivals
+            .map(|option| format!("{:?}", option.js_name()))
+            .collect_vec();
         if rivals.len() > 1 {
-            exclusions += &format!(" & OneOf<{name}Fields, {}>", rivals.join(" | "));
+            let scope = if rivals.len() == group.options.len() {
+                &name(group)
+            } else {
+                &all
+            };
+            parts.push(format!("OneOf<{scope}, {}>", rivals.join(" | ")));
         }
     }
     format!(
-        "
-export interface {name}Fields {{
-{fields}}}
-
-export type {name}Options = {name}Fields{exclusions};
-
-const {}_OPTIONS = {{
-{descriptions}}};
-",
-        constant(&command.name)
+        "export type {}Options = {};\n",
+        command.name.to_upper_camel_case(),
+        parts.join(" & ")
     )
 }
 
-fn method(command: &Command, reply: Reply) -> String {
-    let name = method_name(&command.name);
-    let units: String = command.args.iter().map(|arg| unit(arg.kind)).collect();
-    let doc = format!("  /** {}{units}{} */\n", command.doc, reply_note(reply));
-    let signature = |options: Option<String>, result: &str| {
-        let parameters = command.args.iter();
-        let parameters =
-            parameters.map(|arg| format!("{}: {}", arg.name, parameter_type(arg.kind)));
-        let parameters = join(parameters.chain(options));
-        format!("  {name}(...args: [{parameters}]): Promise<{result}>")
-    };
-    let options_type = type_name(sent(command)) + "Options";
-    let options = (!command.options.is_empty()).then(|| format!("options?: {options_type}"));
-
-    // An option that changes the result gets an overload, and so does leaving all of those out.
-    let (mut overloads, mut absent) = (String::new(), String::new());
-    let mut any_result = result_type(reply).to_owned();
-    for option in &command.options {
-        let Some(reply) = option.reply else { continue };
-        let given = format!("options: {options_type} & {{ {}: true }}", property(option));
-        overloads += &format!("{doc}{};\n", signature(Some(given), result_type(reply)));
-        absent += &format!(" & {{ {}?: false }}", property(option));
-        any_result += &format!(" | {}", result_type(reply));
+fn definition(definition: &Definition) -> String {
+    let Definition { members, doc, .. } = definition;
+    let name = generic_name(definition, "T");
+    if definition.form == Form::Enum {
+        let variants = members
+            .iter()
+            .map(|it| format!("\n  /** {} */\n  | {:?}", it.doc, it.name));
+        return format!(
+            "/** {doc} */\nexport type {name} ={};\n",
+            variants.format("")
+        );
     }
-    let general = signature(options.clone(), &any_result);
-    let head = if overloads.is_empty() {
-        doc
-    } else {
-        let plain = signature(options.map(|it| it + &absent), result_type(reply));
-        format!("{doc}{plain};\n{overloads}{doc}{general};\n")
-    };
-    let constant = constant(&command.name);
-    format!("\n{head}{general} {{ return this.send({constant}, args); }}\n")
-}
-
-fn writer(kind: ArgKind) -> String {
-    let name = match kind {
-        ArgKind::Key | ArgKind::Value => "value",
-        ArgKind::Keys => "values",
-        ArgKind::Pairs => "pairs",
-        ArgKind::Integer => "integer",
-        ArgKind::Millis => "millis",
-        ArgKind::Seconds => "seconds",
-        ArgKind::UnixMillis => "unixMillis",
-        ArgKind::UnixSeconds => "unixSeconds",
-    };
-    format!("write.{name}")
-}
-
-fn parameter_type(kind: ArgKind) -> &'static str {
-    match kind {
-        ArgKind::Key | ArgKind::Value => "Value",
-        ArgKind::Keys => "Value | readonly Value[]",
-        ArgKind::Pairs => "Pairs",
-        ArgKind::Integer => "Integer",
-        ArgKind::Millis | ArgKind::Seconds => "number",
-        ArgKind::UnixMillis | ArgKind::UnixSeconds => "number | Date",
-    }
-}
-
-/// A number does not show its unit, so the doc line does.
-fn unit(kind: ArgKind) -> &'static str {
-    match kind {
-        ArgKind::Millis => " In milliseconds.",
-        ArgKind::Seconds => " In seconds.",
-        ArgKind::UnixMillis => " A date, or milliseconds since 1970.",
-        ArgKind::UnixSeconds => " A date, or seconds since 1970.",
-        _ => "",
-    }
-}
-
-fn reply_note(reply: Reply) -> String {
-    let kind = match reply {
-        Reply::MillisLeft | Reply::ExpiryMillis => ArgKind::Millis,
-        Reply::SecondsLeft | Reply::ExpirySeconds => ArgKind::Seconds,
-        _ => return String::new(),
-    };
+    let fields = members.iter().map(|it| {
+        format!(
+            "  /** {} */\n  {}: {};\n",
+            it.doc,
+            it.name.to_lower_camel_case(),
+            spell(&it.ty)
+        )
+    });
+    let name = name.replace("<S>", "<S = string>");
     format!(
-        "{} Gives -1 if it has no expiry, and -2 if it is missing.",
-        unit(kind)
+        "/** {doc} */\nexport interface {name} {{\n{}}}\n",
+        fields.format("")
     )
 }
 
-fn form(reply: Reply) -> String {
-    let has_strings = matches!(reply, Reply::OptionalValue | Reply::Values | Reply::Pairs);
-    let binary = if has_strings { " | Form.Binary" } else { "" };
-    format!("Form.{}{binary}", reply.shape())
+/// With `S` if it holds strings, and with `argument` if it has a `_`.
+fn generic_name(definition: &Definition, argument: &str) -> String {
+    let types = || {
+        definition
+            .members
+            .iter()
+            .filter(|_| definition.form != Form::Enum)
+            .map(|it| &it.ty)
+    };
+    let strings = types()
+        .any(|ty| ty.mentions(&["string", "any"]))
+        .then_some("S");
+    let argument = types()
+        .any(|ty| matches!(ty, Type::Placeholder))
+        .then_some(argument);
+    format!(
+        "{}<{}>",
+        definition.name,
+        strings.iter().chain(&argument).format(", ")
+    )
+    .replace("<>", "")
 }
 
-fn result_type(reply: Reply) -> &'static str {
-    match reply {
-        Reply::Pong => "string",
-        Reply::Boolean => "boolean",
-        Reply::Count => "number",
-        Reply::OptionalValue => "S | null",
-        Reply::Values => "S[]",
-        Reply::Pairs => "Record<string, S>",
-        Reply::Integer
-        | Reply::MillisLeft
-        | Reply::SecondsLeft
-        | Reply::ExpiryMillis
-        | Reply::ExpirySeconds => "Integer",
+fn spell(ty: &Type) -> String {
+    match ty {
+        Type::Scalar(scalar) => scalar.ts.to_owned(),
+        Type::Optional(inner) => format!("{} | null", spell(inner)),
+        Type::List(element) if matches!(**element, Type::Optional(_)) => {
+            format!("({})[]", spell(element))
+        }
+        Type::List(element) => format!("{}[]", spell(element)),
+        Type::Map(value) => format!("Record<string, {}>", spell(value)),
+        Type::Defined(it, argument) => {
+            generic_name(it, &argument.as_deref().map(spell).unwrap_or_default())
+        }
+        Type::Placeholder => "T".to_owned(),
     }
-}
-
-fn field(name: &str, value: Option<String>) -> String {
-    value.map_or(String::new(), |value| format!(", {name}: {value}"))
-}
-
-fn property(option: &CommandOption) -> String {
-    option.js.clone().unwrap_or(option.token.to_lowercase())
-}
-
-fn constant(name: &str) -> String {
-    name.replace([' ', '.', '-'], "_")
-}
-
-fn method_name(name: &str) -> String {
-    let name = type_name(name);
-    name[..1].to_lowercase() + &name[1..]
 }

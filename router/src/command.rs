@@ -1,6 +1,6 @@
 //! One row of the command table.
 
-use core::ops::Range;
+use crate::Keys;
 
 /// What the table says of a command.
 #[derive(Debug)]
@@ -8,17 +8,17 @@ use core::ops::Range;
 pub struct Command {
     /// In upper case, with the subcommand if there is one: `GET`, `CLIENT SETNAME`.
     pub name: &'static str,
+    /// How many arguments Redis demands, the name included. A negative number is a minimum.
+    pub arity: i8,
     /// Which arguments are keys.
     pub keys: Keys,
-    /// How the reply is normalised.
-    pub shape: Shape,
     /// How the command may be used.
     pub flags: Flags,
     first_word_len: u8,
 }
 
 impl Command {
-    pub(crate) const fn new(name: &'static str, keys: Keys, shape: Shape, list: &[Flags]) -> Self {
+    pub(crate) const fn new(name: &'static str, arity: i8, keys: Keys, list: &[Flags]) -> Self {
         let mut flags = Flags::empty();
         let mut rest = list;
         while let [flag, tail @ ..] = rest {
@@ -35,8 +35,8 @@ impl Command {
         }
         Self {
             name,
+            arity,
             keys,
-            shape,
             flags,
             first_word_len,
         }
@@ -50,40 +50,6 @@ impl Command {
     }
 }
 
-/// Which arguments of a command are keys. The command's name is argument 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keys {
-    /// The command takes no key.
-    None,
-    /// The first and the last key; those between them are keys too.
-    Between(u8, u8),
-    /// Every argument from this one on.
-    From(u8),
-}
-
-impl Keys {
-    /// The positions of the keys in a request of `count` arguments.
-    pub fn positions(self, count: usize) -> Range<usize> {
-        match self {
-            Self::None => 0..0,
-            Self::Between(first, last) => first.into()..count.min(usize::from(last) + 1),
-            Self::From(first) => first.into()..count,
-        }
-    }
-}
-
-/// How a reply is rewritten so that RESP2 and RESP3 read the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub enum Shape {
-    /// It is left as it is.
-    Plain,
-    /// `OK` and a non-zero integer become true; null and zero become false.
-    Boolean,
-    /// A flat list of names and values becomes a map.
-    Pairs,
-}
-
 bitflags::bitflags! {
     /// How a command may be used.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,11 +58,15 @@ bitflags::bitflags! {
         const READ_ONLY = 1;
         /// It may wait on the server, and everything behind it on the connection waits too.
         const BLOCKING = 1 << 1;
-        /// It blocks when `BLOCK` comes before `STREAMS`.
+        /// It blocks when it is given `BLOCK` or, for `FILLGET`, `WAIT`.
         const BLOCK_OPTION = 1 << 2;
         /// It changes what later commands on the connection do or how they are answered.
         const CONNECTION_STATE = 1 << 3;
         /// The bridge lets it pass unless told otherwise.
         const BRIDGE_DEFAULT = 1 << 4;
+        /// Its keys are shard channels: they choose its slot, but name no data.
+        const SHARD_CHANNELS = 1 << 5;
+        /// Its reply is a map, which RESP2 sends as a list.
+        const MAP_REPLY = 1 << 6;
     }
 }

@@ -1,6 +1,6 @@
 //! Looking commands up.
 
-use resplet_router::{commands, find};
+use resplet_router::{Flags, commands, find, special_flag};
 
 #[test]
 fn every_command_is_found_in_any_case() {
@@ -25,15 +25,42 @@ fn near_misses_are_not_found() {
     ] {
         assert!(find(name.as_bytes(), None).is_none(), "{name:?}");
     }
-    assert!(find(b"CLIENT", Some(b"KILL")).is_none());
+    assert!(find(b"CLIENT", Some(b"HELP")).is_none());
 }
 
 #[test]
 fn key_positions_stay_inside_the_request() {
-    let keys =
-        |name: &[u8], sub: &[u8], count| find(name, Some(sub)).unwrap().keys.positions(count);
-    assert_eq!(keys(b"SET", b"k", 5), 1..2);
-    assert_eq!(keys(b"OBJECT", b"encoding", 3), 2..3);
-    assert!(keys(b"GET", b"", 1).is_empty());
-    assert!(keys(b"PUBLISH", b"c", 3).is_empty());
+    for (request, expected) in [
+        ("SET k v NX", &[1][..]),
+        ("OBJECT encoding k", &[2]),
+        ("MSET a 1 b 2", &[1, 3]),
+        ("BLPOP a b 0", &[1, 2]),
+        ("PUBLISH c m", &[]),
+        ("GET", &[]),
+        ("BLPOP", &[]),
+        ("EVAL s 0 a", &[]),
+        ("EVAL s -1 a", &[]),
+        ("EVAL s 18446744073709551615 a", &[3]),
+        ("ZUNIONSTORE d", &[1]),
+        ("XREAD COUNT 1", &[]),
+        ("XREADGROUP GROUP streams c STREAMS a >", &[5]),
+        ("SORT k STORE", &[1]),
+        ("MIGRATE h", &[]),
+    ] {
+        let words: Vec<_> = request.split(' ').map(str::as_bytes).collect();
+        let keys = find(words[0], words.get(1).copied()).unwrap().keys;
+        let found: Vec<_> = keys.positions(words.len(), |at| words[at]).collect();
+        assert_eq!(found, expected, "{request}");
+    }
+}
+
+#[test]
+fn special_flags_are_those_of_the_table() {
+    let special =
+        Flags::BLOCKING | Flags::BLOCK_OPTION | Flags::CONNECTION_STATE | Flags::MAP_REPLY;
+    for command in commands() {
+        let (name, subcommand) = command.words();
+        let flag = special_flag(name.as_bytes(), subcommand.unwrap_or("k").as_bytes());
+        assert_eq!(flag, command.flags & special, "{}", command.name);
+    }
 }

@@ -16,16 +16,22 @@ pub enum Kind {
     Redis,
     /// The program that `RESPLET_VALKEY_SERVER` names.
     Valkey,
+    /// Redis 7.0, which `RESPLET_OLD_REDIS_SERVER` names.
+    OldRedis,
+    /// The program that `RESPLET_RUVIO_SERVER` names.
+    Ruvio,
 }
 
 impl Kind {
-    /// Every kind, for tests that must hold on each.
+    /// The current Redis and Valkey, for tests that must hold on each.
     pub const ALL: [Self; 2] = [Self::Redis, Self::Valkey];
 
     fn variable(self) -> &'static str {
         match self {
             Self::Redis => "RESPLET_REDIS_SERVER",
             Self::Valkey => "RESPLET_VALKEY_SERVER",
+            Self::OldRedis => "RESPLET_OLD_REDIS_SERVER",
+            Self::Ruvio => "RESPLET_RUVIO_SERVER",
         }
     }
 }
@@ -42,6 +48,9 @@ pub struct Server {
 }
 
 impl Server {
+    /// An empty file in the server's folder, for `--aclfile`.
+    pub const ACL_FILE: &str = "users.acl";
+
     /// Redis with its default settings.
     pub fn redis() -> Self {
         Self::start(Kind::Redis, &[])
@@ -125,20 +134,38 @@ impl Server {
     fn launch(&mut self) -> bool {
         let log_path = self.folder.path().join("log");
         let log = File::create(&log_path).expect("cannot create the server's log");
-        let mut process = Process::spawn(
-            Command::new(program(self.kind.variable()))
-                .args(["--bind", "127.0.0.1", "--port", &self.port.to_string()])
-                .args(["--save", "", "--appendonly", "no"])
-                .args(&self.args)
-                .current_dir(self.folder.path())
-                .stdout(log),
-        );
+        File::create(self.folder.path().join(Self::ACL_FILE)).expect("cannot create the ACL file");
+        let mut command = Command::new(program(self.kind.variable()));
+        let ready = if self.kind == Kind::Ruvio {
+            command.args([
+                "--config",
+                "ruvio.toml",
+                "--address",
+                &self.address().to_string(),
+            ]);
+            command.stderr(log.try_clone().expect("cannot share the server's log"));
+            "server listening"
+        } else {
+            // `CONFIG REWRITE` needs a file.
+            File::create(self.folder.path().join("redis.conf")).expect("cannot create a file");
+            command.args([
+                "redis.conf",
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                &self.port.to_string(),
+            ]);
+            command.args(["--save", "", "--appendonly", "no"]);
+            "Ready to accept connections"
+        };
+        let command = command.args(&self.args).current_dir(self.folder.path());
+        let mut process = Process::spawn(command.stdout(log));
         // The log decides, not a PING, which another test's server on this port could answer.
         let read_log = || fs::read_to_string(&log_path).expect("cannot read the server's log");
         let mut exited = false;
         eventually("the server is ready", || {
             exited = !matches!(process.try_wait(), Ok(None));
-            exited || read_log().contains("Ready to accept connections")
+            exited || read_log().contains(ready)
         });
         if exited {
             let log = read_log();

@@ -9,6 +9,9 @@ use crate::tools::rust::{RISCV, THUMB, WASM};
 use crate::tools::{Tools, programs};
 use crate::{announce, build, check_names, demo};
 
+/// The scenarios that need the npm package to be built.
+const PACKAGE_TESTS: &str = "javascript::";
+
 type Step = (&'static str, fn(&mut Tools) -> Result<()>);
 
 const STEPS: &[Step] = &[
@@ -127,9 +130,12 @@ fn documentation(tools: &mut Tools) -> Result<()> {
 }
 
 fn rust_tests(tools: &mut Tools) -> Result<()> {
-    need_servers(tools)?;
+    need_all_servers(tools)?;
     build::bridge(tools, "dev")?;
-    cargo_test(tools, &["--", "--skip", FIRMWARE_TESTS])
+    cargo_test(
+        tools,
+        &["--", "--skip", FIRMWARE_TESTS, "--skip", PACKAGE_TESTS],
+    )
 }
 
 fn firmware_tests(tools: &mut Tools) -> Result<()> {
@@ -148,17 +154,24 @@ fn script_lints(tools: &mut Tools) -> Result<()> {
 }
 
 fn browser_tests(tools: &mut Tools) -> Result<()> {
-    need_servers(tools)?;
+    need_all_servers(tools)?;
     tools.need(&programs::CHROMIUM)?;
     build::bridge(tools, "dev")?;
     build::web(tools)?;
-    tools.npm_script("test")?.run()
+    tools.npm_script("test")?.run()?;
+    cargo_test(tools, &["--test", "commands", PACKAGE_TESTS])
 }
 
 fn need_servers(tools: &mut Tools) -> Result<()> {
     tools.need(&programs::REDIS)?;
     tools.need(&programs::VALKEY)?;
     Ok(())
+}
+
+fn need_all_servers(tools: &mut Tools) -> Result<()> {
+    tools.need(&programs::OLD_REDIS)?;
+    tools.need(&programs::RUVIO)?;
+    need_servers(tools)
 }
 
 fn cargo_test(tools: &Tools, args: &[&str]) -> Result<()> {

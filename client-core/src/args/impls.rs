@@ -12,15 +12,23 @@ pub struct Millis(pub Duration);
 impl Millis {
     /// About 140 million years. A server adds its clock to an expiry, which must stay an `i64`.
     const MAX_SECONDS: u64 = 1 << 52;
+
+    #[inline]
+    pub(super) fn count(self) -> Result<u64, InvalidArgument> {
+        if self.0.as_secs() > Self::MAX_SECONDS {
+            return Err(InvalidArgument::TimeOutOfRange);
+        }
+        let fraction = self.0.subsec_nanos().div_ceil(1_000_000);
+        Ok(self.0.as_secs() * 1_000 + u64::from(fraction))
+    }
 }
 
 impl ToArg for Millis {
     fn write_arg(&self, out: &mut ArgWriter<'_>) {
-        if self.0.as_secs() > Self::MAX_SECONDS {
-            return out.refuse(InvalidArgument::TimeOutOfRange);
+        match self.count() {
+            Ok(millis) => out.integer(millis),
+            Err(reason) => out.refuse(reason),
         }
-        let fraction = self.0.subsec_nanos().div_ceil(1_000_000);
-        out.integer(self.0.as_secs() * 1_000 + u64::from(fraction));
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod encode;
 mod impls;
+mod kinds;
 mod upload;
 
 use core::fmt;
@@ -12,6 +13,8 @@ use core::fmt;
 pub use encode::Outbox;
 pub(crate) use encode::{Cursor, Progress};
 pub use impls::Millis;
+pub use kinds::{Area, Interval, Number, Origin, Seconds};
+pub(crate) use kinds::{Around, Counted, EachAfter, Ends, Places, Unzipped};
 pub(crate) use upload::Streamed;
 pub use upload::Upload;
 

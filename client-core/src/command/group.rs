@@ -7,9 +7,10 @@ use core::{mem, time::Duration};
 
 use super::{Blocking, Call, Client, Driver};
 use crate::{
-    Error, Shape,
+    Error,
     args::{Millis, ToArg, ToArgs},
-    reply::{DecodeError, FromReply, Item, Reply},
+    commands::{PendingEntry, StreamEntry},
+    reply::{DecodeError, FromReply, Item, Reply, StreamId},
 };
 
 /// The server is asked again after this long, so that a dead connection is noticed.
@@ -62,7 +63,7 @@ pub struct Delivery<F> {
 }
 
 /// Old servers answer a claim of a deleted entry with a null.
-type Entries<F, const N: usize> = heapless::Vec<Option<(StreamId, Caught<F>)>, N>;
+type Entries<F, const N: usize> = heapless::Vec<Option<StreamEntry<Caught<F>>>, N>;
 
 impl<D: Driver> Client<D> {
     /// The [`GroupReader`] for `consumer` in `group` of the stream at `key`.
@@ -123,14 +124,15 @@ impl<D: Driver, F: FromReply, const N: usize, K: ToArg, G: ToArg, C: ToArg>
     /// Marks an entry as done, and says whether it was still pending.
     pub fn ack(&self, id: StreamId) -> Call<D, impl ToArgs, Reply<bool>> {
         let command = ("XACK", &self.key, &self.group, id);
-        self.client.start(command, Shape::Boolean)
+        self.client.start(command)
     }
 
     async fn read(&mut self, wait: bool) -> Result<Option<Delivery<F>>, Error> {
         let mut create_at = self.create_at;
         loop {
             while let Some(entry) = self.fetched.pop() {
-                if let Some((id, Caught(fields))) = entry {
+                if let Some(StreamEntry { id, fields }) = entry {
+                    let Caught(fields) = fields;
                     return Ok(Some(Delivery { id, fields }));
                 }
             }
@@ -153,21 +155,20 @@ impl<D: Driver, F: FromReply, const N: usize, K: ToArg, G: ToArg, C: ToArg>
     }
 
     async fn fetch_pending(&mut self) -> Result<(), Error> {
-        let names = (&self.key, &self.group);
-        let Some(from) = self.newest.map_or(Some(StreamId::MIN), successor) else {
+        let (key, group, consumer) = (&self.key, &self.group, &self.consumer);
+        let Some(from) = self.newest.map_or(Some(StreamId::ZERO), successor) else {
             self.in_doubt = false;
             return Ok(());
         };
-        let list = ("XPENDING", names, from, "+", N.min(CLAIMS), &self.consumer);
-        let rows: heapless::Vec<Row, CLAIMS> = self.client.start(list, Shape::Plain).await?;
+        let list = (self.client).xpending_range(key, group, from, "+", N.min(CLAIMS) as u64);
+        let rows: heapless::Vec<PendingEntry<()>, CLAIMS> = list.consumer(consumer).await?;
         // An entry that another consumer claims meanwhile is then no longer idle enough.
-        let Some(idle) = rows.iter().map(|row| row.idle_millis).min() else {
+        let Some(idle) = rows.iter().map(|row| row.idle).min() else {
             self.in_doubt = false;
             return Ok(());
         };
         let ids: heapless::Vec<_, CLAIMS> = rows.iter().map(|row| row.id).collect();
-        let claim = ("XCLAIM", names, &self.consumer, idle, &ids);
-        self.fetched = self.client.start(claim, Shape::Plain).await?;
+        self.fetched = self.client.xclaim(key, group, consumer, idle, &ids).await?;
         self.newest = ids.last().copied();
         Ok(())
     }
@@ -179,12 +180,12 @@ impl<D: Driver, F: FromReply, const N: usize, K: ToArg, G: ToArg, C: ToArg>
             ("STREAMS", &self.key, ">"),
         );
         let spare = Client(Blocking(self.client.0));
-        let streams: Option<heapless::Vec<((), Entries<F, N>), 1>> = match wait {
-            true => spare.start(command, Shape::Plain).waiting(WAIT).await?,
-            false => self.client.start(command, Shape::Plain).await?,
+        let streams: Option<heapless::Vec<((), Batch<F, N>), 1>> = match wait {
+            true => spare.start(command).waiting(WAIT).await?,
+            false => self.client.start(command).await?,
         };
-        if let Some(((), entries)) = streams.and_then(|mut streams| streams.pop()) {
-            let ids = entries.iter().flatten().map(|(id, _)| *id);
+        if let Some(((), Batch(entries))) = streams.and_then(|mut streams| streams.pop()) {
+            let ids = entries.iter().flatten().map(|entry| entry.id);
             self.newest = ids.max().or(self.newest);
             self.fetched = entries;
         }
@@ -193,8 +194,8 @@ impl<D: Driver, F: FromReply, const N: usize, K: ToArg, G: ToArg, C: ToArg>
     }
 
     async fn create(&mut self, at: &str) -> Result<(), Error> {
-        let command = ("XGROUP", "CREATE", &self.key, &self.group, at, "MKSTREAM");
-        match self.client.start(command, Shape::Plain).await {
+        let create = self.client.xgroup_create(&self.key, &self.group, at);
+        match create.mkstream().await {
             // Another consumer was quicker.
             Err(error) if has_code(&error, b"BUSYGROUP") => Ok(()),
             outcome => outcome,
@@ -229,61 +230,27 @@ impl<T: FromReply> FromReply for Caught<T> {
     }
 }
 
-/// What matters here of `[id, consumer, idle time, deliveries]`.
-struct Row {
-    id: StreamId,
-    idle_millis: u64,
-}
+/// The entries of one stream. When Ruvio wakes a waiting reader, it gives the entry without a list
+/// around it, which shows in the second item.
+struct Batch<F, const N: usize>(Entries<F, N>);
 
-impl FromReply for Row {
-    type State = (Option<StreamId>, Option<u64>);
-
-    fn feed((id, idle): &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
-        match (item, *id, *idle) {
-            (Item::List(Some(4)), None, _) | (Item::Bytes(_), Some(_), None) => {}
-            (_, None, _) => *id = StreamId::feed(&mut Default::default(), item)?,
-            (_, _, None) => *idle = u64::feed(&mut (), item)?,
-            (_, Some(id), Some(idle_millis)) => return Ok(Some(Self { id, idle_millis })),
-        }
-        Ok(None)
-    }
-}
-
-/// The id of a stream's entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct StreamId {
-    /// The first half.
-    pub millis: u64,
-    /// The second half.
-    pub sequence: u64,
-}
-
-impl StreamId {
-    const MIN: Self = Self {
-        millis: 0,
-        sequence: 0,
-    };
-}
-
-impl ToArg for StreamId {
-    fn write_arg(&self, out: &mut crate::args::ArgWriter<'_>) {
-        out.display(&format_args!("{}-{}", self.millis, self.sequence));
-    }
-}
-
-impl FromReply for StreamId {
-    type State = <heapless::String<41> as FromReply>::State;
+impl<F: FromReply, const N: usize> FromReply for Batch<F, N> {
+    /// Whether the first item has come, whether it is held back, and the entries.
+    type State = (bool, bool, <Entries<F, N> as FromReply>::State);
 
     fn feed(state: &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
-        let parse = |text: &str| {
-            let (millis, sequence) = text.split_once('-')?;
-            Some(Self {
-                millis: millis.parse().ok()?,
-                sequence: sequence.parse().ok()?,
-            })
-        };
-        let text = heapless::String::<41>::feed(state, item)?;
-        text.map(|text| parse(&text).ok_or(DecodeError::OtherKind))
-            .transpose()
+        const TWO: Item<'_> = Item::List(Some(2));
+        let (started, held, entries) = state;
+        if !mem::replace(started, true) && item == TWO {
+            *held = true;
+            return Ok(None);
+        }
+        if mem::take(held) {
+            if let Item::Bytes(_) = item {
+                Entries::<F, N>::feed(entries, Item::List(Some(1)))?;
+            }
+            Entries::<F, N>::feed(entries, TWO)?;
+        }
+        Ok(Entries::feed(entries, item)?.map(Self))
     }
 }

@@ -11,6 +11,7 @@ mod scan;
 mod script;
 mod stream;
 mod subscribe;
+mod targets;
 mod transaction;
 mod watch;
 
@@ -24,10 +25,10 @@ pub use raw::{Raw, check_raw};
 pub use scan::{Named, Page, PairScan, Scan};
 pub use script::{Invocation, Script, ScriptCall};
 pub use stream::StreamError;
+pub use targets::{ForEach, IntoBuffer};
 pub use transaction::Transaction;
 
 use crate::{
-    Shape,
     args::{ArgWriter, ToArgs},
     reply::{FromReply, Reply},
     session::LinkStatus,
@@ -37,11 +38,17 @@ use crate::{
 pub(crate) mod prelude {
     pub(crate) use core::time::Duration;
 
-    pub(crate) use super::{Call, Client, Driver, Excluded, Keyed, Keyword};
+    pub(crate) use super::{Blocking, Call, Client, Driver, Excluded, Held, Unset};
     pub(crate) use crate::{
-        Shape, UnixTime,
-        args::{ArgWriter, Millis, ToArg, ToArgs},
-        reply::{Expiry, FromReply, Reply},
+        UnixTime,
+        args::{
+            ArgWriter, Around, Counted, EachAfter, Ends, Millis, Places, Seconds, ToArg, ToArgs,
+            Unzipped,
+        },
+        commands::*,
+        reply::{
+            DecodeError, Fields, FlagReply, FromReply, IntegerReply, Item, Reply, Shaped, Slot,
+        },
     };
 }
 
@@ -63,11 +70,8 @@ impl<D: Driver> Client<D> {
     /// Commands that would block the shared connection or change its state, such as `BLPOP`,
     /// `MULTI` and `SELECT`, are refused.
     pub fn call<T: FromReply>(self, command: impl ToArgs) -> Call<D, impl ToArgs, Reply<T>> {
-        let verdict = check_raw(&command);
-        self.start(
-            Raw::new(command, verdict.err()),
-            verdict.unwrap_or(Shape::Plain),
-        )
+        let refusal = check_raw(&command).err();
+        self.start(Raw::new(command, refusal))
     }
 
     /// How the connection is doing, and why it last closed.
@@ -76,16 +80,47 @@ impl<D: Driver> Client<D> {
     }
 
     #[inline]
-    pub(crate) fn start<A, T: FromReply>(self, args: A, shape: Shape) -> Call<D, A, Reply<T>> {
-        Call::new(self.0, args, Reply::new(shape))
+    pub(crate) fn start<A, T: FromReply>(self, args: A) -> Call<D, A, Reply<T>> {
+        Call::new(self.0, args, Reply::new())
     }
 }
 
-/// An option that has been given.
-pub type Keyword = &'static str;
+/// A group of options from which none has been given yet.
+///
+/// A call takes one option of each group, so these do not compile:
+///
+/// ```compile_fail,E0277
+/// # fn example(redis: resplet_core::command::Client<impl resplet_core::command::Driver>) {
+/// redis.set("k", "v").nx().xx();
+/// # }
+/// ```
+///
+/// ```compile_fail,E0277
+/// # fn example(redis: resplet_core::command::Client<impl resplet_core::command::Driver>) {
+/// redis.set("k", "v").ttl(core::time::Duration::from_secs(1)).keep_ttl();
+/// # }
+/// ```
+///
+/// ```compile_fail,E0277
+/// # fn example(redis: resplet_core::command::Client<impl resplet_core::command::Driver>) {
+/// redis.zadd("k", &[(1, "a")]).gt().nx();
+/// # }
+/// ```
+///
+/// Options of different groups go in any order:
+///
+/// ```
+/// # fn example(redis: resplet_core::command::Client<impl resplet_core::command::Driver>) {
+/// let call = redis.zadd("k", &[(1, "a")]).gt().xx();
+/// # }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this option cannot be combined with one that was given before it",
+    label = "the server would refuse the combination"
+)]
+pub trait Unset {}
 
-/// An option that has been given with a value.
-pub type Keyed<T> = (Keyword, T);
+impl Unset for () {}
 
 /// An option that cannot be given, because of another one that has.
 pub struct Excluded;

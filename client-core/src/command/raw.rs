@@ -3,8 +3,9 @@
 use resplet_router::Flags;
 
 use crate::{
-    InvalidArgument, Shape,
+    InvalidArgument,
     args::{self, ArgWriter, Fragment, ToArgs},
+    reply::Shape,
 };
 
 /// Longer than every command name, subcommand and keyword that the table knows.
@@ -35,27 +36,23 @@ impl<A: ToArgs> ToArgs for Raw<A> {
 
 /// Refuses a raw command that would block a shared link or change its state, and otherwise gives
 /// the shape that makes its reply the same under both protocols.
-pub fn check_raw(args: &dyn ToArgs) -> Result<Shape, InvalidArgument> {
+pub fn check_raw(args: &dyn ToArgs) -> Result<&'static Shape, InvalidArgument> {
     let count = args::count(args)?;
-    let Some(command) = resplet_router::find(&word(args, 0), Some(&word(args, 1))) else {
-        return Ok(Shape::Plain);
-    };
-    if command.flags.contains(Flags::CONNECTION_STATE) {
-        return Err(InvalidArgument::ChangesConnection);
+    match resplet_router::special_flag(&word(args, 0), &word(args, 1)) {
+        Flags::CONNECTION_STATE => Err(InvalidArgument::ChangesConnection),
+        Flags::BLOCKING => Err(InvalidArgument::Blocks),
+        Flags::BLOCK_OPTION if has_block_option(args, count) => Err(InvalidArgument::Blocks),
+        // Only what the protocols disagree on is rewritten: the caller expects the server's answer.
+        Flags::MAP_REPLY => Ok(&Shape::Map(&Shape::Any)),
+        _ => Ok(&Shape::Any),
     }
-    let may_block = command.flags.contains(Flags::BLOCK_OPTION);
-    if command.flags.contains(Flags::BLOCKING) || (may_block && has_block_option(args, count)) {
-        return Err(InvalidArgument::Blocks);
-    }
-    // Only what the protocols disagree on is rewritten: the caller expects the server's own answer.
-    Ok(match command.shape {
-        Shape::Boolean => Shape::Plain,
-        shape => shape,
-    })
 }
 
 /// Walks `[GROUP group consumer] [COUNT n] [BLOCK ms] .. STREAMS`, whose names may spell keywords.
 fn has_block_option(args: &dyn ToArgs, count: usize) -> bool {
+    if word(args, 0).eq_ignore_ascii_case(b"FILLGET") {
+        return count > 3;
+    }
     let mut index = 1;
     while index < count {
         let mut keyword = word(args, index);

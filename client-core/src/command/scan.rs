@@ -81,9 +81,9 @@ impl<N: Ord + Clone, V> Named for (N, V) {
 
 /// A walk that fetches a [`Page`] whenever the last one is used up.
 ///
-/// Every element that is there from start to end is given. One may be given twice if the data
-/// changes meanwhile. A reply of any length is walked in full, but one of `k` times the page's
-/// capacity is fetched `k` times.
+/// Every element that is there from start to end is given, except that Ruvio's `HSCAN` skips fields
+/// if others are deleted meanwhile. As with `SCAN` itself, one may be given more than once. A reply
+/// of any length is walked in full, but one of `k` times the page's capacity is fetched `k` times.
 ///
 /// ```
 /// # use resplet_core::{Error, command::{Client, Driver}};

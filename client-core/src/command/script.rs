@@ -10,7 +10,7 @@ use pin_project_lite::pin_project;
 
 use super::{Call, Client, Driver, call::poll_single};
 use crate::{
-    Error, InvalidArgument, Shape,
+    Error, InvalidArgument,
     args::{self, ArgWriter, ToArgs},
     reply::{Decode, DecodeError, FromReply, Item, Reply},
 };
@@ -139,7 +139,7 @@ impl<D: Driver> Client<D> {
         keys: impl ToArgs,
         args: impl ToArgs,
     ) -> ScriptCall<D, Invocation<'_, impl ToArgs, impl ToArgs>, Reply<T>> {
-        script.call(self.0, keys, args, Reply::new(Shape::Plain))
+        script.call(self.0, keys, args, Reply::new())
     }
 }
 

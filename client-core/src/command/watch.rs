@@ -4,7 +4,7 @@ use core::mem;
 
 use super::{Call, Client, Driver, Held};
 use crate::{
-    Cause, Error, Shape,
+    Cause, Error,
     args::{Borrowed, ToArgs},
     reply::Reply,
     session::Watch,
@@ -105,7 +105,7 @@ impl<D: Driver> Held<D> {
     }
 
     fn send<A>(&self, command: A) -> Call<&Self, A, Reply<()>> {
-        Call::new(self, command, Reply::new(Shape::Plain))
+        Call::new(self, command, Reply::new())
     }
 }
 

@@ -49,7 +49,7 @@ impl<C: Default, T: FromReply> Default for Collecting<C, T> {
 impl<C: Default, T: FromReply> Collecting<C, T> {
     /// `add` says whether there was room. Elements beyond it are still counted, to report the size.
     #[inline]
-    fn feed(
+    pub(crate) fn feed(
         &mut self,
         item: Item<'_>,
         add: impl FnOnce(&mut C, T) -> bool,

@@ -2,7 +2,7 @@
 
 use resp_nostd::{Piece, StringKind, Token};
 
-use crate::Shape;
+use super::DecodeError;
 
 /// One step through a reply, depth first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,19 +70,26 @@ impl<'a> Item<'a> {
         }
     }
 
-    /// Applies a command's shape to the first item of its reply.
+    /// The bytes of a string that is short enough to come whole.
+    pub(crate) fn word(self) -> Result<&'a [u8], DecodeError> {
+        match self {
+            Self::Bytes(Chunk { bytes, last: true }) => Ok(bytes),
+            _ => Err(DecodeError::OtherKind),
+        }
+    }
+
+    /// See [`Shape::Flag`](super::Shape::Flag).
     #[inline]
-    pub fn shaped(self, shape: Shape) -> Self {
-        match (shape, self) {
-            (Shape::Boolean, Self::Null) => Self::Boolean(false),
-            (Shape::Boolean, Self::Integer(value)) => Self::Boolean(value != 0),
-            (Shape::Boolean, Self::Bytes(Chunk { bytes: b"OK", last })) if last => {
-                Self::Boolean(true)
-            }
-            (Shape::Pairs, Self::List(len)) if len.is_none_or(|len| len % 2 == 0) => {
-                Self::Map(len.map(|len| len / 2))
-            }
-            _ => self,
+    pub(crate) fn flag(self) -> Result<bool, DecodeError> {
+        match self {
+            Self::Null => Ok(false),
+            Self::Boolean(value) => Ok(value),
+            Self::Integer(value) => Ok(value != 0),
+            Self::Bytes(Chunk {
+                bytes: b"OK",
+                last: true,
+            }) => Ok(true),
+            _ => Err(DecodeError::OtherKind),
         }
     }
 }

@@ -6,18 +6,31 @@
 mod collections;
 mod decode;
 mod item;
+mod normalise;
+mod records;
 mod scalars;
+mod shape;
+mod stream_id;
 mod strings;
+#[cfg(feature = "alloc")]
+mod value;
 
 use core::fmt;
 
-pub use decode::{Decode, Reply};
+pub(crate) use collections::Collecting;
+pub use decode::{Decode, FlagReply, IntegerReply, Reply, Shaped};
 pub use item::{Chunk, Item};
+pub use normalise::{Normaliser, Sink};
+pub(crate) use records::{Fields, Slot};
 pub use scalars::Expiry;
+pub use shape::{Choice, Field, Shape};
+pub use stream_id::StreamId;
+#[cfg(feature = "alloc")]
+pub use value::Value;
 
 /// A type that a reply can be decoded into.
 ///
-/// Integers, floats, `bool`, `()` (which ignores the reply), `Option`, pairs, and the strings,
+/// Integers, floats, `bool`, `()` (which ignores the reply), `Option`, tuples, and the strings,
 /// vectors and maps of `heapless` and `alloc` are. Your own type can build on one of them:
 ///
 /// ```
@@ -62,6 +75,8 @@ pub enum DecodeError {
     NotThatNumber,
     /// The reply is of another kind: a list where a string was asked for, say.
     OtherKind,
+    /// Lists or maps are nested more deeply than the target allows.
+    TooDeep,
     /// JSON was asked for, and the text is malformed or does not match the type.
     Json {
         /// How many bytes had been read when that showed.
@@ -83,6 +98,7 @@ impl fmt::Display for DecodeError {
             Self::JsonTooDeep => f.write_str("the reply's JSON nests more than 32 deep"),
             Self::NotText => f.write_str("the reply is not UTF-8 text"),
             Self::NotThatNumber => f.write_str("the reply is not a number of the type asked for"),
+            Self::TooDeep => f.write_str("the reply is nested too deeply"),
             Self::OtherKind => f.write_str("the reply is not of the kind asked for"),
         }
     }

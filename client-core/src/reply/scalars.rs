@@ -117,6 +117,15 @@ impl<T: FromReply> FromReply for Option<T> {
     }
 }
 
+/// From a number of milliseconds.
+impl FromReply for Duration {
+    type State = ();
+
+    fn feed((): &mut (), item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+        Ok(u64::feed(&mut (), item)?.map(Self::from_millis))
+    }
+}
+
 /// When a key expires: after a [`Duration`], or at a [`UnixTime`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Expiry<T> {

@@ -13,7 +13,7 @@
 //! **A call.** Make its [`Session::request`], and [`Session::submit`] that when the ring has room.
 //! When [`Session::poll_encode`] names the call, pass its command to [`Session::handle_encode`],
 //! which may ask more than once. Its reply goes to the [`Reader`] given to
-//! [`Session::handle_input`], which applies the command's [shape](Item::shaped). If it fails
+//! [`Session::handle_input`], which applies the command's [shape](crate::reply::Shape). If it fails
 //! instead, [`FrontEnd::fail`] says so and [`Session::poll_call`] says why. A call that ends in any
 //! other way must be [released](Session::release).
 //!

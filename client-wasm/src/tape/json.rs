@@ -17,6 +17,8 @@ pub enum Marker {
     BigInteger,
     /// The rest is an error message.
     Error,
+    /// The same, for one that says that the server lacks the command.
+    Unsupported,
     /// The rest is `start-end`, where the text is among its value's bytes.
     Text,
     /// The same, for a string that stays bytes.

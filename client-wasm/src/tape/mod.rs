@@ -7,8 +7,12 @@
 
 mod json;
 mod scan;
+mod shaped;
 
-use resplet_core::reply::{Chunk, Item};
+use resplet_core::{
+    ServerError,
+    reply::{Chunk, Item, Normaliser},
+};
 use wasm_bindgen::prelude::*;
 
 use self::json::{Json, Marker};
@@ -44,7 +48,7 @@ pub enum Outcome {
     /// The payload is its size.
     TooLarge,
     NotText,
-    /// It is nested too deep, or a field's name is not text or a number.
+    /// It is nested too deep, it is not of its command's shape, or a field's name is not text or a number.
     Unfit,
 }
 
@@ -80,6 +84,8 @@ pub struct Tape {
     bytes: Vec<u8>,
     value: Value,
     outer_levels: Vec<Level>,
+    normaliser: Option<Normaliser>,
+    is_shaping: bool,
     /// Counting the value itself as an element.
     max_size: u64,
 }
@@ -163,6 +169,9 @@ impl Tape {
             Item::Bytes(chunk) => self.set_aside(chunk.bytes),
             Item::Double(text) => self.inline(Some(Marker::Double), text),
             Item::BigNumber(text) => self.inline(Some(Marker::BigInteger), text),
+            Item::Error(chunk) if ServerError::new(chunk.bytes).is_unsupported() => {
+                self.inline(Some(Marker::Unsupported), chunk.bytes);
+            }
             Item::Error(chunk) => self.inline(Some(Marker::Error), chunk.bytes),
             Item::Null => self.json.raw(b"null"),
             Item::Boolean(yes) => self.json.raw(if yes { b"true" } else { b"false" }),
@@ -305,7 +314,7 @@ impl Tape {
             None => self.json.byte(b'"'),
         }
         let text = &self.bytes[start..];
-        if marker == Some(Marker::Error) {
+        if matches!(marker, Some(Marker::Error | Marker::Unsupported)) {
             // An error may quote a binary key, and must still arrive with its code.
             self.json
                 .finish_string(String::from_utf8_lossy(text).as_bytes());

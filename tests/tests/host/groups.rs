@@ -3,7 +3,7 @@
 use resplet_embassy::{Cause, DecodeError, Delivery, Error};
 use resplet_tests::Server;
 
-use crate::harness::{code, on_each_target, start, start_sized, until, with_each_client};
+use crate::harness::{code, on_every_server, start, start_sized, until};
 
 type Fields = heapless::Vec<(heapless::String<4>, i32), 1>;
 
@@ -17,7 +17,8 @@ fn number(delivery: &Delivery<Fields>) -> i32 {
 
 #[test]
 fn a_reader_gets_what_its_consumer_left_unacknowledged_and_then_what_is_new() {
-    with_each_client(async |redis, server| {
+    on_every_server(async |target| {
+        let (redis, server) = (start(target.config()), &target.server);
         let ids: Vec<_> = (0..40).map(|number| add(server, number)).collect();
         let reader = |consumer| redis.group_reader::<Fields, 10>("s", "g", consumer);
         assert_eq!(code(reader("a").next().await), "NOGROUP");
@@ -48,7 +49,7 @@ fn a_reader_gets_what_its_consumer_left_unacknowledged_and_then_what_is_new() {
 
 #[test]
 fn a_waiting_reader_delays_nobody_and_makes_its_group_again_after_a_restart() {
-    on_each_target(&[], async |target| {
+    on_every_server(async |target| {
         let redis = start(target.config());
         add(&target.server, 0);
         let mut reader = redis
@@ -80,7 +81,7 @@ fn a_waiting_reader_delays_nobody_and_makes_its_group_again_after_a_restart() {
 
 #[test]
 fn an_entry_that_does_not_decode_can_be_acknowledged_and_hides_no_other() {
-    on_each_target(&[], async |target| {
+    on_every_server(async |target| {
         let redis = start_sized::<4, 256, 256, 1>(target.config());
         for value in ["1", &"x".repeat(1000), "3"] {
             add(&target.server, value);
@@ -95,5 +96,10 @@ fn an_entry_that_does_not_decode_can_be_acknowledged_and_hides_no_other() {
             assert_eq!(reader.ack(id).await, Ok(true));
         }
         assert_eq!(reader.try_next().await, Ok(None));
+        let ids = [4, 5].map(|number| add(&target.server, number));
+        for id in ids {
+            let read = reader.try_next().await.unwrap().unwrap().id;
+            assert_eq!(format!("{}-{}", read.millis, read.sequence), id);
+        }
     });
 }

@@ -22,7 +22,17 @@ pub struct Target {
 
 /// Runs `test` on a new server of each kind, under each protocol.
 pub fn on_each_target(server_args: &[&str], test: impl AsyncFn(&mut Target)) {
-    for kind in Kind::ALL {
+    on_kinds(&Kind::ALL, server_args, test);
+}
+
+/// The same on Redis 7.0 and Ruvio too.
+pub fn on_every_server(test: impl AsyncFn(&mut Target)) {
+    on_kinds(&Kind::ALL, &[], &test);
+    on_kinds(&[Kind::OldRedis, Kind::Ruvio], &[], &test);
+}
+
+fn on_kinds(kinds: &[Kind], server_args: &[&str], test: impl AsyncFn(&mut Target)) {
+    for &kind in kinds {
         for protocol in [Protocol::Resp3, Protocol::Resp2] {
             println!("{kind:?}, {protocol:?}");
             let server = Server::start(kind, server_args);

@@ -2,11 +2,11 @@
 
 use resplet_embassy::{DecodeError, Error};
 
-use crate::harness::{code, with_each_client};
+use crate::harness::{code, on_every_server, start, with_each_client};
 
 type Small<T> = heapless::Vec<T, 4>;
 
-/// All that a scan gives, sorted.
+/// All that a scan gives, sorted and once each: a server that is rehashing repeats some.
 macro_rules! all {
     ($scan:expr) => {{
         let (mut scan, mut all) = ($scan, Vec::new());
@@ -15,13 +15,15 @@ macro_rules! all {
         }
         assert_eq!(scan.next().await, Ok(None));
         all.sort();
+        all.dedup();
         all
     }};
 }
 
 #[test]
 fn keys_are_filtered_by_pattern_and_type_across_empty_pages() {
-    with_each_client(async |redis, server| {
+    on_every_server(async |target| {
+        let (redis, server) = (start(target.config()), &target.server);
         assert!(all!(redis.scan_iter::<Vec<i32>>()).is_empty());
         let numbers: Vec<_> = (0..300).collect();
         for number in &numbers {
@@ -88,7 +90,8 @@ fn no_lasting_field_is_lost_while_the_hash_grows_and_shrinks() {
 
 #[test]
 fn an_element_that_does_not_fit_is_reported_and_hides_no_other() {
-    with_each_client(async |redis, server| {
+    on_every_server(async |target| {
+        let (redis, server) = (start(target.config()), &target.server);
         server.run(&["HSET", "h", "a", "1", &"b".repeat(1000), "2", "c", "3"]);
         let mut scan = redis.hscan_iter::<Small<(heapless::String<8>, i32)>>("h");
         let (mut values, mut errors) = (Vec::new(), Vec::new());

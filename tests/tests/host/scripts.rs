@@ -4,7 +4,7 @@ use resplet_embassy::Script;
 use resplet_tests::Server;
 use tokio::task::JoinSet;
 
-use crate::harness::{code, on_each_target, start, until, with_each_client};
+use crate::harness::{code, on_each_target, on_every_server, start, until, with_each_client};
 
 /// A script for every server: Ruvio has another name for `redis`.
 macro_rules! script {
@@ -55,7 +55,8 @@ fn the_source_goes_out_only_when_the_server_lacks_it() {
 
 #[test]
 fn racing_callers_each_run_once_while_the_cache_is_flushed() {
-    with_each_client(async |redis, server| {
+    on_every_server(async |target| {
+        let (redis, server) = (start(target.config()), &target.server);
         let mut tasks = JoinSet::new();
         for _ in 0..200 {
             tasks.spawn(redis.run_script::<i32>(&ADD, "n", 1));
@@ -75,7 +76,8 @@ fn a_script_whose_own_error_is_noscript_runs_once() {
     );
     const PASSED: Script = script!("r.call('INCR', KEYS[1]) return {err = ARGV[1]}");
     const NESTED: Script = script!("r.call('INCR', KEYS[1]) return {1, {err = ARGV[1]}}");
-    with_each_client(async |redis, _| {
+    on_every_server(async |target| {
+        let redis = start(target.config());
         let exact = "NOSCRIPT No matching script. Please use EVAL.";
         let cases = [(SPELLED, ""), (PASSED, "NOSCRIPT of mine"), (NESTED, exact)];
         for (key, (script, text)) in cases.iter().enumerate() {
@@ -94,7 +96,8 @@ fn a_script_whose_own_error_is_noscript_runs_once() {
 fn keys_are_counted_and_kept_apart_from_arguments() {
     const LIST: Script =
         Script::new("return table.concat(KEYS, ',') .. '|' .. table.concat(ARGV, ',')");
-    with_each_client(async |redis, _| {
+    on_every_server(async |target| {
+        let redis = start(target.config());
         assert_eq!(redis.run_script(&LIST, (), ()).await, Ok("|".to_owned()));
         assert_eq!(
             redis.run_script(&LIST, (), [1, 2]).await,

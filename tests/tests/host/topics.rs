@@ -6,7 +6,7 @@ use resplet_embassy::{
 use resplet_tests::Server;
 
 use crate::harness::{
-    INBOX_BYTES, Redis, Target, code, on_each_target, start, until, with_each_client,
+    INBOX_BYTES, Redis, Target, code, on_each_target, on_every_server, start, until,
 };
 
 async fn next(subscription: &mut Subscription<'_>) -> Event<(String, i32)> {
@@ -37,7 +37,7 @@ fn with_inboxes<const COUNT: usize, const BYTES: usize, const NAMES: usize>(
 
 #[test]
 fn one_name_as_channel_pattern_and_shard_channel_stays_apart_and_comes_back() {
-    on_each_target(&[], async |target| {
+    on_every_server(async |target| {
         let redis = with_inboxes::<3, 256, 2>(target);
         let mut channels = redis.subscribe(["a", "b"]).await.unwrap();
         let mut patterns = redis.psubscribe(["a", "room:*"]).await.unwrap();
@@ -74,19 +74,20 @@ fn one_name_as_channel_pattern_and_shard_channel_stays_apart_and_comes_back() {
         // Under RESP2 the fence is answered one way while subscribed, and another way after.
         shards.unsubscribe().await;
         patterns.unsubscribe().await;
-        assert_eq!(target.server.command::<u32>(&["PUBSUB", "NUMPAT"]), 0);
+        assert_eq!(redis.publish("room:7", 0).await, Ok(0));
         let shards = redis.ssubscribe("a").await.unwrap();
         channels.unsubscribe().await;
         shards.unsubscribe().await;
-        assert_eq!(count(&target.server, "CHANNELS"), 0);
-        assert_eq!(count(&target.server, "SHARDCHANNELS"), 0);
-        assert_eq!(redis.incr("n").await, Ok(1));
+        assert_eq!(redis.publish("a", 0).await, Ok(0));
+        assert_eq!(redis.spublish("a", 0).await, Ok(0));
+        assert!(redis.hold_spare_link().is_ok());
     });
 }
 
 #[test]
 fn a_matched_channel_may_be_longer_than_the_buffers() {
-    with_each_client(async |redis, _| {
+    on_every_server(async |target| {
+        let redis = start(target.config());
         let mut all = redis.psubscribe("*").await.unwrap();
         let (long, too_long) = ("c".repeat(1000), "c".repeat(INBOX_BYTES));
         for channel in [&long, &too_long, "c"] {

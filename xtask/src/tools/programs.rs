@@ -18,6 +18,8 @@ pub struct Program<'a> {
 pub enum Version<'a> {
     AtLeast(&'a str),
     Exactly(&'a str),
+    /// Any version that starts so.
+    Series(&'a str),
 }
 
 impl Program<'_> {
@@ -28,6 +30,7 @@ impl Program<'_> {
         };
         match self.version {
             Version::AtLeast(oldest) => Some(found) >= first_version(oldest),
+            Version::Series(start) => first_version(start).is_some_and(|it| found.starts_with(&it)),
             Version::Exactly(wanted) => Some(found) == first_version(wanted),
         }
     }
@@ -37,7 +40,9 @@ impl fmt::Display for Program<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.version {
             Version::AtLeast(oldest) => write!(f, "{} {oldest} or later", self.names[0]),
-            Version::Exactly(wanted) => write!(f, "{} {wanted}", self.names[0]),
+            Version::Exactly(wanted) | Version::Series(wanted) => {
+                write!(f, "{} {wanted}", self.names[0])
+            }
         }
     }
 }
@@ -61,6 +66,22 @@ pub const VALKEY: Program = Program {
     version_flag: "--version",
     version: Version::AtLeast("7"),
     sources: &[Conda("valkey-server=9.1"), Apt("valkey-server")],
+};
+
+pub const OLD_REDIS: Program = Program {
+    names: &["redis-server"],
+    variable: Some("RESPLET_OLD_REDIS_SERVER"),
+    version_flag: "--version",
+    version: Version::Series("7.0"),
+    sources: &[Conda("redis-server=7.0")],
+};
+
+pub const RUVIO: Program = Program {
+    names: &["ruvio"],
+    variable: Some("RESPLET_RUVIO_SERVER"),
+    version_flag: "--version",
+    version: Version::Exactly("0.2.10"),
+    sources: &[Source::Cargo("ruvio", "0.2.10")],
 };
 
 pub const QEMU: Program = Program {

@@ -1,0 +1,217 @@
+//! The parameters of typed commands that are more than a value or a list of them.
+
+use core::{
+    ops::{self, Bound, RangeBounds},
+    time::Duration,
+};
+
+use super::{ArgWriter, Millis, ToArg, ToArgs, count, visit};
+use crate::commands::{Position, Unit};
+
+/// An integer or a float. A firmware that passes only integers links no floating-point code.
+pub trait Number: ToArg {}
+
+macro_rules! numbers {
+    ($($type:ty),*) => {$(impl Number for $type {})*};
+}
+
+numbers!(i8, i16, i32, i64, isize, u16, u32, u64, usize, f32, f64);
+
+/// A range of scores or of members: `1..5`, `0.5..=2.0`, `"a".."b"`, `..` or a pair of [`Bound`]s.
+pub trait Interval: RangeBounds<Self::End> {
+    /// The type of its ends.
+    type End: ToArg;
+}
+
+macro_rules! intervals {
+    ($($type:ty),*) => {$(
+        impl<T: ToArg> Interval for $type {
+            type End = T;
+        }
+    )*};
+}
+
+intervals!(
+    ops::Range<T>,
+    ops::RangeInclusive<T>,
+    ops::RangeFrom<T>,
+    ops::RangeTo<T>,
+    ops::RangeToInclusive<T>,
+    (Bound<T>, Bound<T>)
+);
+
+impl Interval for ops::RangeFull {
+    type End = i32;
+}
+
+/// The two ends of an [`Interval`], as a sorted set takes them.
+pub(crate) struct Ends<R> {
+    range: R,
+    /// What marks an included end, and what stands for no lower and no upper one.
+    marks: &'static [&'static str; 3],
+    downwards: bool,
+}
+
+impl<R> Ends<R> {
+    pub(crate) fn scores(range: R) -> Self {
+        Self {
+            range,
+            marks: &["", "-inf", "+inf"],
+            downwards: false,
+        }
+    }
+
+    pub(crate) fn names(range: R) -> Self {
+        Self {
+            range,
+            marks: &["[", "-", "+"],
+            downwards: false,
+        }
+    }
+
+    pub(crate) fn downwards(self) -> Self {
+        Self {
+            downwards: true,
+            ..self
+        }
+    }
+}
+
+impl<R: Interval> ToArgs for Ends<R> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        let [included, lowest, highest] = *self.marks;
+        let mut ends = [
+            (self.range.start_bound(), lowest),
+            (self.range.end_bound(), highest),
+        ];
+        if self.downwards {
+            ends.reverse();
+        }
+        for (end, unbounded) in ends {
+            match end {
+                Bound::Included(end) => write_marked(included, &end, out),
+                Bound::Excluded(end) => write_marked("(", &end, out),
+                Bound::Unbounded => out.bytes(unbounded.as_bytes()),
+            }
+        }
+    }
+}
+
+fn write_marked(mark: &str, arg: &dyn ToArgs, out: &mut ArgWriter<'_>) {
+    if let Err(reason) = count(arg) {
+        return out.refuse(reason);
+    }
+    out.pieces(&|emit| {
+        emit(mark.as_bytes());
+        visit(arg, 0, &mut |fragment| emit(fragment.bytes)).is_ok()
+    });
+}
+
+/// A duration as decimal seconds, rounded up to a millisecond so that it never becomes zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Seconds(pub Duration);
+
+impl ToArg for Seconds {
+    fn write_arg(&self, out: &mut ArgWriter<'_>) {
+        let millis = match Millis(self.0).count() {
+            Ok(millis) => millis,
+            Err(reason) => return out.refuse(reason),
+        };
+        out.pieces(&|emit| {
+            let mut digits = itoa::Buffer::new();
+            let digits = digits.format(millis).as_bytes();
+            let (whole, fraction) = digits.split_at(digits.len().saturating_sub(3));
+            emit(if whole.is_empty() { b"0" } else { whole });
+            if fraction.iter().any(|&digit| digit != b'0') {
+                emit(b".00".get(..4 - fraction.len()).unwrap_or_default());
+                emit(fraction);
+            }
+            true
+        });
+    }
+}
+
+/// Elements of `WIDTH` arguments each, after their number.
+pub(crate) struct Counted<A, const WIDTH: usize>(pub(crate) A);
+
+impl<A: ToArgs, const WIDTH: usize> ToArgs for Counted<A, WIDTH> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        // No elements are an error here. Any other refusal comes again below.
+        out.integer(count(&self.0).unwrap_or(0) / WIDTH);
+        self.0.write_args(out);
+    }
+}
+
+/// The first of each pair, then the second of each.
+pub(crate) struct Unzipped<'a, A, B>(pub(crate) &'a [(A, B)]);
+
+impl<A: ToArg, B: ToArg> ToArgs for Unzipped<'_, A, B> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        out.list_with(self.0, 1, |pair, out| pair.0.write_arg(out));
+        out.list_with(self.0, 1, |pair, out| pair.1.write_arg(out));
+    }
+}
+
+/// Values, each after the same keyword.
+pub(crate) struct EachAfter<'a, T>(pub(crate) &'static str, pub(crate) &'a [T]);
+
+impl<T: ToArg> ToArgs for EachAfter<'_, T> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        out.list_with(self.1, 2, |value, out| (self.0, value).write_args(out));
+    }
+}
+
+/// Members, each after its position.
+pub(crate) struct Places<'a, M>(pub(crate) &'a [(Position, M)]);
+
+impl<M: ToArg> ToArgs for Places<'_, M> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        out.list_with(self.0, 3, |(at, member), out| {
+            (at.longitude, at.latitude, member).write_args(out)
+        });
+    }
+}
+
+/// The centre of a search: a [`Position`], or the name of a member.
+pub trait Origin {
+    /// Writes it as `GEOSEARCH` takes it.
+    fn write_origin(&self, out: &mut ArgWriter<'_>);
+}
+
+impl Origin for Position {
+    fn write_origin(&self, out: &mut ArgWriter<'_>) {
+        ("FROMLONLAT", self.longitude, self.latitude).write_args(out);
+    }
+}
+
+impl<T: ToArg> Origin for T {
+    fn write_origin(&self, out: &mut ArgWriter<'_>) {
+        ("FROMMEMBER", self).write_args(out);
+    }
+}
+
+pub(crate) struct Around<O>(pub(crate) O);
+
+impl<O: Origin> ToArgs for Around<O> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        self.0.write_origin(out);
+    }
+}
+
+/// What a search covers around its centre.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Area {
+    /// A circle of this radius.
+    Radius(f64, Unit),
+    /// A rectangle of this width and height.
+    Box(f64, f64, Unit),
+}
+
+impl ToArgs for Area {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        match *self {
+            Self::Radius(radius, unit) => ("BYRADIUS", radius, unit).write_args(out),
+            Self::Box(width, height, unit) => ("BYBOX", width, height, unit).write_args(out),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Replies that are a fixed set of fields: the table's records, and tuples of three or more.
+
+use super::{DecodeError, FromReply, Item};
+
+/// One field of a record, as far as it has come.
+pub struct Slot<T: FromReply> {
+    state: T::State,
+    value: Option<T>,
+}
+
+impl<T: FromReply> Default for Slot<T> {
+    fn default() -> Self {
+        Self {
+            state: T::State::default(),
+            value: None,
+        }
+    }
+}
+
+impl<T: FromReply> Slot<T> {
+    pub(crate) fn take(&mut self) -> Result<T, DecodeError> {
+        self.value.take().ok_or(DecodeError::OtherKind)
+    }
+}
+
+/// A [`Slot`] of any type.
+pub(crate) trait Fill {
+    /// Takes the next item, and says whether that completes the field.
+    fn fill(&mut self, item: Item<'_>) -> Result<bool, DecodeError>;
+}
+
+impl<T: FromReply> Fill for Slot<T> {
+    fn fill(&mut self, item: Item<'_>) -> Result<bool, DecodeError> {
+        self.value = T::feed(&mut self.state, item)?;
+        Ok(self.value.is_some())
+    }
+}
+
+/// How far a record has come. It is a list of all its fields, or a map of all of them by name.
+#[derive(Default)]
+pub struct Fields {
+    started: bool,
+    by_name: bool,
+    filled: u8,
+    /// The field whose value is arriving.
+    current: Option<u8>,
+}
+
+impl Fields {
+    /// Takes the next item, and says whether that completes the record.
+    pub(crate) fn feed(
+        &mut self,
+        item: Item<'_>,
+        slots: &mut [(&str, &mut dyn Fill)],
+    ) -> Result<bool, DecodeError> {
+        if !self.started {
+            (self.started, self.by_name) = (true, matches!(item, Item::Map(_)));
+            return match item {
+                Item::List(Some(len)) | Item::Map(Some(len)) if len as usize == slots.len() => {
+                    Ok(false)
+                }
+                _ => Err(DecodeError::OtherKind),
+            };
+        } else if self.by_name && self.current.is_none() {
+            let word = item.word()?;
+            let index = slots.iter().position(|(name, _)| name.as_bytes() == word);
+            self.current = Some(index.ok_or(DecodeError::OtherKind)? as u8);
+            return Ok(false);
+        }
+        let slot = slots.get_mut(usize::from(self.current.unwrap_or(self.filled)));
+        if slot.ok_or(DecodeError::OtherKind)?.1.fill(item)? {
+            (self.filled, self.current) = (self.filled + 1, None);
+        }
+        Ok(usize::from(self.filled) == slots.len())
+    }
+}
+
+macro_rules! tuple_replies {
+    ($(($($slot:ident $type:ident),+))*) => {$(
+        impl<$($type: FromReply),+> FromReply for ($($type,)+) {
+            type State = (Fields, $(Slot<$type>),+);
+
+            fn feed((at, $($slot),+): &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
+                if !at.feed(item, &mut [$(("", $slot)),+])? {
+                    return Ok(None);
+                }
+                Ok(Some(($($slot.take()?,)+)))
+            }
+        }
+    )*};
+}
+
+tuple_replies! {
+    (a A, b B, c C)
+    (a A, b B, c C, d D)
+}

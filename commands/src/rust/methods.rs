@@ -1,0 +1,286 @@
+//! The methods of `Client`, and those of `Call` that give a command its options.
+//!
+//! A command with options keeps its arguments in a tuple that has one place for each group, `()`
+//! until an option fills it. Commands of a family whose tuples are alike share their options.
+
+use heck::{ToSnakeCase, ToUpperCamelCase};
+use itertools::Itertools;
+
+use super::types::Decoder;
+use crate::table::{Entry, Family, Group, Parameter, Part, Type};
+
+/// A place in the tuple.
+enum Place<'a> {
+    Fixed(Vec<String>),
+    Options(&'a Group),
+}
+
+pub fn family(family: &Family) -> String {
+    let (mut shared, mut held, mut options) = (String::new(), String::new(), String::new());
+    let mut layouts: Vec<(String, String)> = Vec::new();
+    for (command, reply) in crate::table::methods(std::slice::from_ref(family)) {
+        let own_name = format!("{}Args", command.name.to_upper_camel_case());
+        let layout = layout(command);
+        let name = match layouts.iter().find(|(known, _)| *known == layout) {
+            Some((_, name)) => name.clone(),
+            None => {
+                options += &builder(&own_name, command, reply);
+                layouts.push((layout, own_name.clone()));
+                own_name
+            }
+        };
+        let methods = if command.has("held") {
+            &mut held
+        } else {
+            &mut shared
+        };
+        *methods += &method(&name, command, reply);
+    }
+    if !held.is_empty() {
+        held = format!(
+            "/// Commands that concern the writes of one link, which the caller must therefore hold.
+            impl<'h, D: Driver> Client<&'h Held<D>> {{ {held} }}"
+        );
+    }
+    let title = family.name.replace('_', " ");
+    format!(
+        "/// Commands: {title}.\nimpl<D: Driver> Client<D> {{ {shared} }}\n\n{held}\n\n{options}"
+    )
+}
+
+fn places(command: &Entry) -> Vec<Place<'_>> {
+    let name = command.setting("sends").unwrap_or(&command.command);
+    let mut places = vec![Place::Fixed(
+        name.split(' ').map(|word| format!("{word:?}")).collect(),
+    )];
+    for part in &command.parts {
+        match (part, places.last_mut()) {
+            (Part::Options(group), _) => places.push(Place::Options(group)),
+            (_, Some(Place::Fixed(args))) => args.push(argument(part)),
+            _ => places.push(Place::Fixed(vec![argument(part)])),
+        }
+    }
+    places
+}
+
+/// All that the methods of a command's options depend on.
+fn layout(command: &Entry) -> String {
+    let places = places(command).into_iter().map(|place| match place {
+        Place::Fixed(_) => "",
+        Place::Options(group) => &group.name,
+    });
+    let changing_replies = command.replies().filter(|_| command.replies().count() > 1);
+    format!("{} {}", places.format(","), changing_replies.format(","))
+}
+
+fn method(builder: &str, command: &Entry, reply: &Type) -> String {
+    let (types, values): (Vec<_>, Vec<_>) = (places(command).iter())
+        .map(|place| match place {
+            Place::Fixed(args) => ("impl ToArgs", tuple(args)),
+            Place::Options(_) => ("()", "()".to_owned()),
+        })
+        .unzip();
+    let (args_type, args) = match values.as_slice() {
+        [only] => ("impl ToArgs".to_owned(), only.clone()),
+        _ => (
+            format!("{builder}<({})>", types.join(", ")),
+            format!("{builder}({})", tuple(&values)),
+        ),
+    };
+    let (driver_type, driver) = match command.wait() {
+        _ if command.has("held") => ("&'h Held<D>", "self.0"),
+        Some(_) => ("Blocking<D>", "Blocking(self.0)"),
+        None => ("D", "self.0"),
+    };
+    let decoder = Decoder::of(reply);
+    let twin = command.setting("sends");
+    let twin = twin.map(|twin| format!(" Sent as `{twin}`, which keeps the milliseconds."));
+    format!(
+        "
+        /// `{}`: {}{}
+        pub fn {}<{}>(self, {}) -> Call<{driver_type}, {args_type}, {}> {{ {} }}\n",
+        command.command,
+        command.doc,
+        notes(command, twin.unwrap_or_default() + &decoder.note),
+        command.rust_name(),
+        decoder.generics,
+        command.parameters().map(parameter).format(", "),
+        decoder.ty,
+        waiting(
+            command,
+            format!("Call::new({driver}, {args}, {})", decoder.value)
+        ),
+    )
+}
+
+fn builder(name: &str, command: &Entry, reply: &Type) -> String {
+    if command.groups().next().is_none() {
+        return String::new();
+    }
+    let places = places(command);
+    let names = places.iter().zip('A'..).map(|(place, letter)| match place {
+        Place::Fixed(_) => format!("Args{letter}"),
+        Place::Options(group) => group.name.to_upper_camel_case() + "Option",
+    });
+    let builder = Builder {
+        name,
+        places: names.collect(),
+    };
+    let (mut keeping, mut changing) = (String::new(), String::new());
+    for group in command.groups() {
+        for option in group
+            .options
+            .iter()
+            .filter(|option| !option.takes_seconds())
+        {
+            let methods = if option.reply.is_some() {
+                &mut changing
+            } else {
+                &mut keeping
+            };
+            *methods += &builder.option(group, option);
+        }
+    }
+    format!(
+        "/// The arguments of [`Client::{}`] and its like. Their options are methods of [`Call`].
+        pub struct {name}<T>(T);
+
+        impl<T: ToArgs> ToArgs for {name}<T> {{
+            fn write_args(&self, out: &mut ArgWriter<'_>) {{ self.0.write_args(out); }}
+        }}\n\n{}{}",
+        command.rust_name().replace("r#", ""),
+        builder.block("X", "X", &keeping),
+        // Naming the decoder settles the result type that the option replaces.
+        builder.block("", &Decoder::of(reply).unused, &changing),
+    )
+}
+
+struct Builder<'a> {
+    name: &'a str,
+    /// The type parameter of each place.
+    places: Vec<String>,
+}
+
+impl Builder<'_> {
+    fn block(&self, generics: &str, decoder: &str, methods: &str) -> String {
+        let (name, places) = (self.name, self.places.join(", "));
+        match methods {
+            "" => String::new(),
+            _ => format!(
+                "impl<D: Driver, {places}, {generics}> Call<D, {name}<({places})>, {decoder}> {{ {methods} }}\n\n"
+            ),
+        }
+    }
+
+    fn option(&self, group: &Group, option: &Entry) -> String {
+        let place_of = |group: &str| group.to_upper_camel_case() + "Option";
+        let (own, excluded) = (
+            place_of(&group.name),
+            option.setting("excludes").map(place_of),
+        );
+        let given = tuple(&option.parts.iter().map(argument).collect_vec());
+        let (types, values): (Vec<_>, Vec<_>) = (self.places.iter().enumerate())
+            .map(|(index, place)| match place {
+                _ if *place == own => ("impl ToArgs", given.clone()),
+                _ if Some(place) == excluded.as_ref() => ("Excluded", "Excluded".to_owned()),
+                _ => (place.as_str(), format!("args.{index}")),
+            })
+            .unzip();
+        let name = self.name;
+        let mut body = format!("self.map_args(|{name}(args)| {name}({}))", tuple(&values));
+        let decoder = option
+            .reply
+            .as_ref()
+            .map_or_else(Decoder::unchanged, Decoder::of);
+        if option.reply.is_some() {
+            body += &format!(".map_decoder(|_| {})", decoder.value);
+        }
+        if option.wait().is_some() {
+            body += ".map_driver(Blocking)";
+        }
+        let words = option.parts.iter().filter_map(|part| match part {
+            Part::Word(word) => Some(format!("`{word}`")),
+            _ => None,
+        });
+        let words = Some(words.format(" ").to_string()).filter(|words| !words.is_empty());
+        format!(
+            "
+            /// {}{}{}
+            pub fn {}<{}>(self, {}) -> Call<{}, {name}<({})>, {}> where {} {{ {} }}\n",
+            words.map_or(String::new(), |words| words + ": "),
+            option.doc,
+            notes(option, decoder.note),
+            option.rust_name(),
+            decoder.generics,
+            option.parameters().map(parameter).format(", "),
+            option.wait().map_or("D", |_| "Blocking<D>"),
+            types.join(", "),
+            decoder.ty,
+            [own]
+                .iter()
+                .chain(&excluded)
+                .map(|place| format!("{place}: Unset"))
+                .format(", "),
+            waiting(option, body),
+        )
+    }
+}
+
+/// The second paragraph of a method's documentation.
+fn notes(entry: &Entry, mut notes: String) -> String {
+    if entry.wait().is_some() {
+        notes += " A wait of zero has no limit.";
+    }
+    if notes.is_empty() {
+        notes
+    } else {
+        format!("\n///\n///{notes}")
+    }
+}
+
+/// Adds to a call how long the server may hold it.
+fn waiting(entry: &Entry, call: String) -> String {
+    match entry.wait() {
+        Some(Parameter { name, .. }) => {
+            format!("let {name} = {name}.into(); {call}.waiting({name})")
+        }
+        None => call,
+    }
+}
+
+fn parameter(parameter: &Parameter) -> String {
+    format!(
+        "{}: {}{}",
+        parameter.name.to_snake_case(),
+        parameter.kind.rust_type,
+        parameter.choice
+    )
+}
+
+fn argument(part: &Part) -> String {
+    match part {
+        Part::Word(word) => format!("{word:?}"),
+        Part::Parameter(Parameter {
+            name,
+            kind,
+            counted,
+            ..
+        }) => {
+            let args = kind.rust_args.replace('_', &name.to_snake_case());
+            let width = kind.arity.abs().max(1);
+            if *counted {
+                format!("Counted::<_, {width}>({args})")
+            } else {
+                args
+            }
+        }
+        Part::Options(_) => String::new(),
+    }
+}
+
+fn tuple(items: &[String]) -> String {
+    match items {
+        [only] => only.clone(),
+        _ => format!("({})", items.join(", ")),
+    }
+}
