@@ -7,6 +7,8 @@ mod collections;
 mod decode;
 mod item;
 mod normalise;
+#[cfg(feature = "alloc")]
+mod recording;
 mod records;
 mod scalars;
 mod shape;
@@ -21,6 +23,8 @@ pub(crate) use collections::Collecting;
 pub use decode::{Decode, FlagReply, IntegerReply, Reply, Shaped};
 pub use item::{Chunk, Item};
 pub use normalise::{Normaliser, Sink};
+#[cfg(feature = "alloc")]
+pub use recording::Recording;
 pub(crate) use records::{Fields, Slot};
 pub use scalars::Expiry;
 pub use shape::{Choice, Field, Shape};

@@ -1,0 +1,85 @@
+//! Replies kept for a reader that comes later.
+
+use alloc::vec::Vec;
+
+use super::{Chunk, Item};
+
+/// The items of one or more replies, to be replayed just as they came.
+///
+/// ```
+/// use resplet_core::reply::{Item, Recording};
+///
+/// let reply = [(Item::List(Some(2)), false), (Item::whole(b"a"), false), (Item::Null, true)];
+/// let mut recording = Recording::new();
+/// for (item, last) in reply {
+///     recording.push(item, last);
+/// }
+/// assert!(recording.replay().eq(reply));
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Recording {
+    steps: Vec<Step>,
+    /// The bytes of all items, one after another.
+    bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    /// Without its bytes.
+    item: Item<'static>,
+    len: usize,
+    last: bool,
+}
+
+impl Recording {
+    /// An empty one, which has not allocated.
+    pub const fn new() -> Self {
+        Self {
+            steps: Vec::new(),
+            bytes: Vec::new(),
+        }
+    }
+
+    /// Adds an item, which is `last` if it completes a reply.
+    pub fn push(&mut self, item: Item<'_>, last: bool) {
+        let (item, bytes) = swap_bytes(item, &[]);
+        self.bytes.extend_from_slice(bytes);
+        let len = bytes.len();
+        self.steps.push(Step { item, len, last });
+    }
+
+    /// Each item in order, and whether it completes a reply.
+    pub fn replay(&self) -> impl Iterator<Item = (Item<'_>, bool)> {
+        let mut rest = self.bytes.as_slice();
+        self.steps.iter().map(move |step| {
+            let bytes = rest.split_off(..step.len).unwrap_or_default();
+            (swap_bytes(step.item, bytes).0, step.last)
+        })
+    }
+
+    /// Whether it has no items.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// The bytes of memory that its items take.
+    pub fn size(&self) -> usize {
+        self.bytes.len() + size_of_val(self.steps.as_slice())
+    }
+}
+
+/// The same item with `bytes` in place of its own, and its own.
+fn swap_bytes<'a, 'b>(item: Item<'a>, bytes: &'b [u8]) -> (Item<'b>, &'a [u8]) {
+    match item {
+        Item::Bytes(Chunk { bytes: own, last }) => (Item::Bytes(Chunk { bytes, last }), own),
+        Item::Error(Chunk { bytes: own, last }) => (Item::Error(Chunk { bytes, last }), own),
+        Item::Double(own) => (Item::Double(bytes), own),
+        Item::BigNumber(own) => (Item::BigNumber(bytes), own),
+        Item::Null => (Item::Null, &[]),
+        Item::Boolean(value) => (Item::Boolean(value), &[]),
+        Item::Integer(value) => (Item::Integer(value), &[]),
+        Item::List(len) => (Item::List(len), &[]),
+        Item::Map(len) => (Item::Map(len), &[]),
+        Item::End => (Item::End, &[]),
+    }
+}
