@@ -48,6 +48,15 @@ impl Command {
         let first = self.name.get(..split).unwrap_or(self.name);
         (first, self.name.get(split + 1..))
     }
+
+    #[inline]
+    pub(crate) const fn first_word(&self) -> &'static [u8] {
+        let name = self.name.as_bytes();
+        match name.split_at_checked(self.first_word_len as usize) {
+            Some((word, _)) => word,
+            None => name,
+        }
+    }
 }
 
 bitflags::bitflags! {

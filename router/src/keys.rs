@@ -37,12 +37,12 @@ pub enum Keys {
 impl Keys {
     /// The positions of the keys in a request of `len` arguments, which `argument` gives by
     /// position. Where the request is malformed, they still lie inside it.
-    pub fn positions<'a>(
+    pub fn positions<A: AsRef<[u8]> + Default>(
         self,
         len: usize,
-        argument: impl Fn(usize) -> &'a [u8],
+        argument: impl Fn(usize) -> A,
     ) -> impl Iterator<Item = usize> {
-        let argument = |at| if at < len { argument(at) } else { &[] };
+        let argument = |at| if at < len { argument(at) } else { A::default() };
         let (leading, rest, step) = match self {
             Self::None => (0..0, 0..0, 1),
             Self::Range { first, last, step } => {
@@ -53,7 +53,8 @@ impl Keys {
                 (0..0, first.into()..end, step)
             }
             Self::Counted { first, count, step } => {
-                let digits = str::from_utf8(argument(count.into())).unwrap_or_default();
+                let digits = argument(count.into());
+                let digits = str::from_utf8(digits.as_ref()).unwrap_or_default();
                 let span = digits
                     .parse()
                     .unwrap_or(0_usize)
@@ -80,7 +81,7 @@ impl Keys {
                     .last();
                 (1..2, store.map_or(0..0, |at| at + 1..at + 2), 1)
             }
-            Self::Migrated if argument(3).is_empty() => {
+            Self::Migrated if argument(3).as_ref().is_empty() => {
                 let keys = options(6..len, &argument).find(|&at| is(argument(at), "KEYS"));
                 (0..0, keys.map_or(3..4, |at| at + 1..len), 1)
             }
@@ -92,9 +93,9 @@ impl Keys {
 }
 
 /// The positions of the keywords in `range`, passing over values that may spell one.
-fn options<'a>(
+fn options<A: AsRef<[u8]>>(
     range: Range<usize>,
-    argument: impl Fn(usize) -> &'a [u8],
+    argument: impl Fn(usize) -> A,
 ) -> impl Iterator<Item = usize> {
     const VALUES: [(&str, usize); 8] = [
         ("AUTH", 1),
@@ -107,12 +108,13 @@ fn options<'a>(
         ("STOREDIST", 1),
     ];
     let next = move |&at: &usize| {
-        let keyword = VALUES.iter().find(|(keyword, _)| is(argument(at), keyword));
+        let word = argument(at);
+        let keyword = VALUES.iter().find(|(keyword, _)| is(&word, keyword));
         Some(at + 1 + keyword.map_or(0, |&(_, values)| values))
     };
     core::iter::successors(Some(range.start), next).take_while(move |&at| at < range.end)
 }
 
-fn is(argument: &[u8], keyword: &str) -> bool {
-    argument.eq_ignore_ascii_case(keyword.as_bytes())
+fn is(argument: impl AsRef<[u8]>, keyword: &str) -> bool {
+    argument.as_ref().eq_ignore_ascii_case(keyword.as_bytes())
 }
