@@ -30,6 +30,8 @@ pub enum Ending {
     Unreachable(#[from] io::Error),
     #[error("the backend refused the bridge's {command} with {code}; check the backend URL")]
     LoginRefused { command: &'static str, code: String },
+    #[error("that node is neither a backend of the bridge nor a member of their cluster")]
+    UnknownNode,
     #[error("the backend closed the connection")]
     BackendClosed,
     #[error("the backend sent {0}")]
@@ -46,7 +48,7 @@ impl Ending {
             Self::TextMessage => close_code::UNSUPPORTED,
             Self::BadRequest(BadRequest::Malformed) => close_code::POLICY,
             Self::BadRequest(_) | Self::MessageTooLarge => close_code::SIZE,
-            Self::Unreachable(_) => 4001,
+            Self::Unreachable(_) | Self::UnknownNode => 4001,
             Self::LoginRefused { .. } => 4002,
             Self::BackendClosed => 4003,
             Self::BadReply(_) => 4004,

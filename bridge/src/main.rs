@@ -17,10 +17,10 @@ struct Flags {
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<String>,
 
-    /// The server, as redis://[[user]:password@]host[:port][/database]
+    /// The server, as redis://[[user]:password@]host[:port][/database]; repeatable
     /// [default: redis://127.0.0.1:6379]
     #[arg(long, value_name = "URL", verbatim_doc_comment)]
-    backend: Option<String>,
+    backend: Vec<String>,
 
     /// Also forward this command, such as FLUSHDB or "CONFIG GET"; repeatable
     #[arg(long, value_name = "COMMAND")]
@@ -45,8 +45,11 @@ impl Flags {
         if let Some(address) = &self.listen {
             settings.set_listen(address).map_err(blame("--listen"))?;
         }
-        if let Some(url) = &self.backend {
-            settings.set_backend(url).map_err(blame("--backend"))?;
+        if let [first, others @ ..] = &self.backend[..] {
+            settings.set_backend(first).map_err(blame("--backend"))?;
+            for url in others {
+                settings.add_backend(url).map_err(blame("--backend"))?;
+            }
         }
         for command in &self.allow {
             settings.allow(command).map_err(blame("--allow"))?;

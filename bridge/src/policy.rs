@@ -17,6 +17,9 @@ const NEVER: [(&str, Option<&str>, &str); 4] = [
     ("PSYNC", None, "what follows it is not RESP"),
 ];
 
+/// What a page needs to route by itself.
+const ROUTING: [&str; 4] = ["ASKING", "CLUSTER SLOTS", "READONLY", "READWRITE"];
+
 /// The commands whose second word is a subcommand. A refusal repeats that word; the second word of
 /// any other command may be a secret.
 const CONTAINERS: [&str; 17] = [
@@ -102,8 +105,9 @@ impl Policy {
     }
 
     pub fn permits(&self, words: Words) -> bool {
-        let by_default = resplet_router::find(words.name, words.second)
-            .is_some_and(|command| command.flags.contains(Flags::BRIDGE_DEFAULT));
+        let by_default = resplet_router::find(words.name, words.second).is_some_and(|command| {
+            command.flags.contains(Flags::BRIDGE_DEFAULT) || ROUTING.contains(&command.name)
+        });
         by_default || (self.was_added(words) && words.why_never().is_none())
     }
 

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::Settings;
+use crate::backend::{Address, Backends};
 use crate::ending::Ending;
 use crate::policy::Policy;
 use crate::refusal::Refusal;
@@ -56,10 +57,16 @@ pub fn limit_buffers(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
         .max_write_buffer_size(4 * REPLY_BATCH_BYTES)
 }
 
-pub async fn run(page: WebSocket, settings: &Settings, stopping: &CancellationToken) {
+pub async fn run(
+    page: WebSocket,
+    node: Option<Address>,
+    backends: &Backends,
+    settings: &Settings,
+    stopping: &CancellationToken,
+) {
     let (mut to_page, mut from_page) = page.split();
     // Dialled after the upgrade: a page can read why a socket closed, but not why it did not open.
-    let ending = match settings.backend.connect().await {
+    let ending = match backends.connect(node.as_ref()).await {
         Ok(server) => {
             let policy = &settings.policy;
             relay(&mut to_page, &mut from_page, server, policy, stopping).await

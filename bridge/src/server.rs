@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{Instrument, info, info_span, warn};
 
+use crate::backend::Backends;
 use crate::{Settings, guard, relay};
 
 /// How long open connections get to finish once the bridge is told to stop.
@@ -31,6 +32,7 @@ pub struct Bridge {
 /// What all connections share.
 struct Shared {
     settings: Settings,
+    backends: Backends,
     stopping: CancellationToken,
     relays: TaskTracker,
 }
@@ -57,8 +59,14 @@ impl Bridge {
     /// Serves until `stop` completes, then gives open connections three seconds to finish.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let settings = self.settings;
-        info!(backend = %settings.backend, allow = %settings.policy, "serving");
+        let backends: Vec<_> = settings
+            .backends
+            .iter()
+            .map(|node| node.address.to_string())
+            .collect();
+        info!(?backends, allow = %settings.policy, "serving");
         let shared = Arc::new(Shared {
+            backends: Backends::new(settings.backends.clone(), settings.rewrites.clone()),
             settings,
             stopping: CancellationToken::new(),
             relays: TaskTracker::new(),
@@ -71,7 +79,12 @@ impl Bridge {
             .fallback(respond)
             .with_state(Arc::clone(&shared))
             .into_make_service_with_connect_info::<SocketAddr>();
+        let follow = async {
+            shared.backends.follow_cluster().await;
+            std::future::pending().await
+        };
         tokio::select! {
+            () = follow => {}
             // This never completes: axum retries a failed accept.
             _ = axum::serve(listener, app) => {}
             () = stop => {}
@@ -110,11 +123,23 @@ async fn open_relay(shared: Arc<Shared>, peer: SocketAddr, request: Request) -> 
         Ok(upgrade) => upgrade,
         Err(rejection) => return rejection.into_response(),
     };
+    let query = parts.uri.query().unwrap_or_default().as_bytes();
+    let node = form_urlencoded::parse(query).find(|(name, _)| name == "node");
+    let node = match node.map(|(_, address)| address.parse()).transpose() {
+        Ok(node) => node,
+        Err(error) => return (StatusCode::BAD_REQUEST, format!("node: {error}\n")).into_response(),
+    };
     let tracked = shared.relays.token();
     relay::limit_buffers(upgrade).on_upgrade(move |page| async move {
-        relay::run(page, &shared.settings, &shared.stopping)
-            .instrument(info_span!("page", %peer))
-            .await;
+        relay::run(
+            page,
+            node,
+            &shared.backends,
+            &shared.settings,
+            &shared.stopping,
+        )
+        .instrument(info_span!("page", %peer))
+        .await;
         drop(tracked);
     })
 }

@@ -1,16 +1,18 @@
 //! The settings, each checked in one place whether it comes from a flag or a file.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
-use crate::backend::Backend;
+use crate::backend::{Address, Node};
 use crate::files::Files;
 use crate::policy::Policy;
 
 /// How a [`Bridge`](crate::Bridge) is set up. Every value that it holds is valid.
 pub struct Settings {
     pub(crate) listen: SocketAddr,
-    pub(crate) backend: Backend,
+    pub(crate) backends: Vec<Node>,
+    pub(crate) rewrites: BTreeMap<Address, Address>,
     pub(crate) policy: Policy,
     pub(crate) files: Option<Files>,
 }
@@ -25,7 +27,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7379).into(),
-            backend: Backend::default(),
+            backends: vec![Node::default()],
+            rewrites: BTreeMap::new(),
             policy: Policy::default(),
             files: None,
         }
@@ -53,7 +56,19 @@ impl Settings {
 
     /// Relays to the server at this `redis://` URL, logging in and selecting a database as it says.
     pub fn set_backend(&mut self, url: &str) -> Result<(), SettingError> {
-        self.backend = Backend::from_url(url)?;
+        self.backends = vec![Node::from_url(url)?];
+        Ok(())
+    }
+
+    /// Also relays to this server: another seed of the cluster, or another shard of the fleet.
+    pub fn add_backend(&mut self, url: &str) -> Result<(), SettingError> {
+        self.backends.push(Node::from_url(url)?);
+        Ok(())
+    }
+
+    /// Dials `actual` for the member that the cluster announces as `announced`.
+    pub fn rewrite(&mut self, announced: &str, actual: &str) -> Result<(), SettingError> {
+        self.rewrites.insert(announced.parse()?, actual.parse()?);
         Ok(())
     }
 

@@ -56,7 +56,11 @@ impl Bridge {
     }
 
     pub fn page(&self) -> Page {
-        let url = format!("ws://{}", self.address);
+        self.page_at("/")
+    }
+
+    pub fn page_at(&self, target: &str) -> Page {
+        let url = format!("ws://{}{target}", self.address);
         Page {
             socket: tungstenite::client(url, self.dial()).unwrap().0,
             received: Vec::new(),

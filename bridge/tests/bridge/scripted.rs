@@ -23,6 +23,13 @@ impl Rig {
     pub fn with_url(start: impl FnOnce(&str) -> Bridge) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let bridge = start(&listener.local_addr().unwrap().to_string());
+        // The bridge first asks whether this is a cluster.
+        let mut survey = Server(listener.accept().unwrap().0);
+        let mut request = [0; 256];
+        while let Ok(len @ 1..) = survey.0.read(&mut request) {
+            let is_login = request[..len].windows(4).any(|word| word == b"AUTH");
+            survey.send(if is_login { "+OK\r\n" } else { "-ERR no\r\n" });
+        }
         Self { bridge, listener }
     }
 

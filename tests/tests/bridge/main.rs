@@ -3,6 +3,7 @@
 #[path = "../../../bridge/tests/bridge/harness.rs"]
 mod harness;
 mod login;
+mod members;
 mod refusals;
 mod relaying;
 
