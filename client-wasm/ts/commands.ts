@@ -540,7 +540,7 @@ export type Deletion =
   | "missing"
   /** It was deleted. */
   | "deleted"
-  /** It was kept, because a group still needs it. */
+  /** It was kept, because a group still needs it or has not read as far as its id. */
   | "referenced";
 
 /** An entry of a stream. */
@@ -1035,6 +1035,11 @@ interface FlushModeGroup {
   eagerly?: boolean | undefined;
 }
 
+interface ReplaceLibraryGroup {
+  /** Replaces a library of the same name. Said twice, so that Ruvio refuses it. */
+  replace?: boolean | undefined;
+}
+
 interface LibraryPatternGroup {
   /** Only libraries whose names fit this glob. */
   libraryName?: Value | undefined;
@@ -1453,7 +1458,7 @@ export type SetvOptions = VersionGroup;
 export type FillgetOptions = FillWaitGroup;
 export type FillsetOptions = StalenessGroup;
 export type ScriptFlushOptions = FlushModeGroup & OneOf<FlushModeGroup, "lazily" | "eagerly">;
-export type FunctionLoadOptions = ReplaceGroup;
+export type FunctionLoadOptions = ReplaceLibraryGroup;
 export type FunctionListOptions = LibraryPatternGroup & CodeGroup;
 export type FunctionFlushOptions = FlushModeGroup & OneOf<FlushModeGroup, "lazily" | "eagerly">;
 export type FunctionRestoreOptions = RestorePolicyGroup & OneOf<RestorePolicyGroup, "flush" | "replace">;
@@ -1550,6 +1555,8 @@ export abstract class Commands<S> extends Sender {
   };
   /** `AROP`: Reduces the values from `start` to `end` to one number. */
   declare readonly arop: (key: Value, start: Integer, end: Integer, how: Reduction) => Promise<number | null>;
+  /** `AROP`: Counts the values from `start` to `end` that equal `value`. */
+  declare readonly aropMatch: (key: Value, start: Integer, end: Integer, value: Value) => Promise<number>;
   /** `ARLASTITEMS`: Reads the `count` values that were inserted last, oldest first. */
   declare readonly arlastitems: (key: Value, count: Integer, options?: ArlastitemsOptions) => Promise<(S | null)[]>;
   /** `ARCOUNT`: Counts the values of the array at `key`. */
@@ -2362,7 +2369,7 @@ export abstract class Commands<S> extends Sender {
     (key: Value, group: Value, consumer: Value, idle: Millis, ids: Values, options: XclaimOptions & { justId: true }): Promise<string[]>;
     (key: Value, group: Value, consumer: Value, idle: Millis, ids: Values, options?: XclaimOptions): Promise<StreamEntry<S>[] | string[]>;
   };
-  /** `XAUTOCLAIM`: Hands `consumer` pending entries that have been idle for `idle`, from id `start` on. */
+  /** `XAUTOCLAIM`: Hands `consumer` pending entries that have been idle for `idle`. `start` is `0-0`, or the last `next`. */
   declare readonly xautoclaim: {
     (key: Value, group: Value, consumer: Value, idle: Millis, start: Value, options?: XautoclaimOptions & { justId?: false | undefined }): Promise<Claimed<StreamEntry<S>[]>>;
     (key: Value, group: Value, consumer: Value, idle: Millis, start: Value, options: XautoclaimOptions & { justId: true }): Promise<Claimed<string[]>>;
@@ -2498,6 +2505,7 @@ ARGETRANGE v u u
 ARSCAN v u u 0 >28
 ARGREP v u u c v 0 1 2 >29
 AROP v u u c >57
+=aropMatch AROP v u u MATCH v
 ARLASTITEMS v u 3
 ARCOUNT v
 ARLEN v
@@ -2709,29 +2717,29 @@ SCRIPT|EXISTS l >25
 SCRIPT|SHOW v
 SCRIPT|FLUSH 61 >76
 SCRIPT|KILL >76
-FUNCTION|LOAD 48 v >76
+FUNCTION|LOAD 62 v >76
 =functionLoadRuvio FUNCTION|LOAD v v >76
-FUNCTION|LIST 62 63 >33
+FUNCTION|LIST 63 64 >33
 =functionListRuvio FUNCTION|LIST >50
 FUNCTION|DELETE v >11
 FUNCTION|FLUSH 61 >76
 FUNCTION|DUMP <0
-FUNCTION|RESTORE v 64 >76
+FUNCTION|RESTORE v 65 >76
 FUNCTION|STATS >13
 FUNCTION|KILL >76
 DBSIZE
 TIME >73
-MEMORY|USAGE v 65
+MEMORY|USAGE v 66
 INFO o >76
 ROLE >69
 FLUSHDB 61 >76
 FLUSHALL 61 >76
 SWAPDB u u >76
 SAVE >76
-BGSAVE 66 >76
+BGSAVE 67 >76
 BGREWRITEAOF >76
 LASTSAVE
-SHUTDOWN 67 >76
+SHUTDOWN 68 >76
 CONFIG|GET l >55
 CONFIG|SET p >76
 CONFIG|REWRITE >76
@@ -2742,10 +2750,10 @@ ACL|LIST >50
 ACL|GETUSER v >67
 ACL|SETUSER v o >76
 ACL|DELUSER l
-ACL|CAT 68 >50
+ACL|CAT 69 >50
 ACL|DRYRUN v l >76
-ACL|GENPASS 69 >76
-ACL|LOG 70 >21
+ACL|GENPASS 70 >76
+ACL|LOG 71 >21
 =aclLogReset ACL|LOG RESET >76
 ACL|LOAD >76
 ACL|SAVE >76
@@ -2753,10 +2761,10 @@ COMMAND >18
 COMMAND|INFO o >37
 COMMAND|DOCS o >52
 COMMAND|COUNT
-COMMAND|LIST 71 >50
+COMMAND|LIST 72 >50
 COMMAND|GETKEYS l
 COMMAND|GETKEYSANDFLAGS l >30
-SLOWLOG|GET 70 >34
+SLOWLOG|GET 71 >34
 SLOWLOG|LEN
 SLOWLOG|RESET >76
 COMMANDLOG|GET i c >34
@@ -2771,7 +2779,7 @@ LATENCY|RESET o
 MEMORY|STATS >51
 MEMORY|DOCTOR >76
 MEMORY|PURGE >76
-HOTKEYS|START METRICS #l 38 72 73 >76
+HOTKEYS|START METRICS #l 38 73 74 >76
 HOTKEYS|STOP >76
 HOTKEYS|GET >35
 HOTKEYS|RESET >76
@@ -2783,7 +2791,7 @@ SMEMBERS v
 SCARD v
 SISMEMBER v v >11
 SMISMEMBER v l >25
-SRANDMEMBER v 74
+SRANDMEMBER v 75
 SSCAN v u 10 11 >70
 SDIFF l
 SINTER l
@@ -2791,7 +2799,7 @@ SINTERCARD #l 0
 SUNION l
 SADD v l
 SREM v l
-SPOP v 75
+SPOP v 76
 SMOVE v v v >11
 SDIFFSTORE v l
 SINTERSTORE v l
@@ -2799,32 +2807,32 @@ SUNIONSTORE v l
 ZCARD v
 ZSCORE v v >57
 ZMSCORE v l >38
-ZRANK v v 76
-ZREVRANK v v 76
+ZRANK v v 77
+ZREVRANK v v 77
 ZCOUNT v r
 ZLEXCOUNT v n
-ZRANGE v i i 3 77
-ZREVRANGE v i i 77
-ZRANGEBYSCORE v r 77 42
-ZREVRANGEBYSCORE v q 77 42
+ZRANGE v i i 3 78
+ZREVRANGE v i i 78
+ZRANGEBYSCORE v r 78 42
+ZREVRANGEBYSCORE v q 78 42
 ZRANGEBYLEX v n 42
 ZREVRANGEBYLEX v j 42
 ZRANDMEMBER v
-=zrandmemberCount ZRANDMEMBER v i 77
-ZSCAN v u 10 11 78 >72
-ZDIFF #l 77
-ZINTER #l 79 80 77
+=zrandmemberCount ZRANDMEMBER v i 78
+ZSCAN v u 10 11 79 >72
+ZDIFF #l 78
+ZINTER #l 80 81 78
 ZINTERCARD #l 0
-ZUNION #l 79 80 77
-ZADD v 81 82 27 z
-=zaddIncr ZADD v 81 82 INCR d v >57
+ZUNION #l 80 81 78
+ZADD v 82 83 27 z
+=zaddIncr ZADD v 82 83 INCR d v >57
 ZINCRBY v d v >10
 ZREM v l
 ZREMRANGEBYRANK v i i
 ZREMRANGEBYSCORE v r
 ZREMRANGEBYLEX v n
-ZPOPMIN v 83 >44
-ZPOPMAX v 83 >44
+ZPOPMIN v 84 >44
+ZPOPMAX v 84 >44
 ZMPOP #l c 38 >64
 BZPOPMIN l w >61
 BZPOPMAX l w >61
@@ -2833,32 +2841,32 @@ ZRANGESTORE v v i i 3
 =zrangestoreByScore ZRANGESTORE v v r BYSCORE 42
 =zrangestoreByLex ZRANGESTORE v v n BYLEX 42
 ZDIFFSTORE v #l
-ZINTERSTORE v #l 79 80
-ZUNIONSTORE v #l 79 80
+ZINTERSTORE v #l 80 81
+ZUNIONSTORE v #l 80 81
 XLEN v
 XRANGE v v v 38 >49
 XREVRANGE v v v 38 >49
-XREAD 38 84 STREAMS k >48
+XREAD 38 85 STREAMS k >48
 XPENDING v v >68
-=xpendingRange XPENDING v v 85 v v u 86 >43
+=xpendingRange XPENDING v v 86 v v u 87 >43
 XINFO|STREAM v >74
 XINFO|GROUPS v >27
 XINFO|CONSUMERS v v >19
-XADD v 87 88 89 90 91 v p >76
+XADD v 88 89 90 91 92 v p >76
 XDEL v l
-XDELEX v 88 IDS #l >20
-XTRIM v MAXLEN 92 u 88
-=xtrimMinId XTRIM v MINID 92 v 88
-XSETID v v 93 94 >76
-XCFGSET v 95 96 >76
-XREADGROUP GROUP v v 38 84 97 98 STREAMS k >48
+XDELEX v 89 IDS #l >20
+XTRIM v MAXLEN 93 u 89
+=xtrimMinId XTRIM v MINID 93 v 89
+XSETID v v 94 95 >76
+XCFGSET v 96 97 >76
+XREADGROUP GROUP v v 38 85 98 99 STREAMS k >48
 XACK v v l
-XACKDEL v v 88 IDS #l >20
-XNACK v v c IDS #l 99 100
-XCLAIM v v v m l 101 99 100 102 >49
-XAUTOCLAIM v v v m v 38 103 >7
-XGROUP|CREATE v v v 104 105 >76
-XGROUP|SETID v v v 105 >76
+XACKDEL v v 89 IDS #l >20
+XNACK v v c IDS #l 100 101
+XCLAIM v v v m l 102 100 101 103 >49
+XAUTOCLAIM v v v m v 38 104 >7
+XGROUP|CREATE v v v 105 106 >76
+XGROUP|SETID v v v 106 >76
 XGROUP|DESTROY v v >11
 XGROUP|CREATECONSUMER v v v >11
 XGROUP|DELCONSUMER v v v
@@ -2870,40 +2878,40 @@ STRLEN v
 DIGEST v >66
 LCS v v
 =lcsLen LCS v v LEN
-=lcsIdx LCS v v IDX 106 >16
-SET v v 107 108 31 >11
+=lcsIdx LCS v v IDX 107 >16
+SET v v 108 109 31 >11
 SETNX v v >11
 PSETEX v m v >76
 =setex PSETEX v s v >76
 MSET p >76
 MSETNX p >11
-MSETEX #p 109 31 >11
+MSETEX #p 110 31 >11
 GETSET v v
 GETDEL v
 GETEX v 32
 =getexRuvio GETEX v m
-DELEX v 110 >11
+DELEX v 111 >11
 DELIFEQ v v >11
 APPEND v v
 SETRANGE v u v
 INCR v
-INCRBY v i 111
+INCRBY v i 112
 INCRBYFLOAT v d >10
-INCREX v 112 113 114 115 32 116 >14
+INCREX v 113 114 115 116 32 117 >14
 DECR v
 DECRBY v i
-VSIM v VALUES #f 77 38 117 118 119 120
-=vsimElement VSIM v ELE v 77 38 117 118 119 120
+VSIM v VALUES #f 78 38 118 119 120 121
+=vsimElement VSIM v ELE v 78 38 118 119 120 121
 VEMB v v >59
 VGETATTR v v
 VISMEMBER v v >11
 VLINKS v v
-VRANDMEMBER v 74
-VRANGE v n 83
+VRANDMEMBER v 75
+VRANGE v n 84
 VCARD v
 VDIM v
 VINFO v >60
-VADD v 121 VALUES #f v 122 118 123 124 >11
+VADD v 122 VALUES #f v 123 119 124 125 >11
 VSETATTR v v v >11
 VREM v v >11`;
 
@@ -2969,6 +2977,7 @@ COUNT u >29
 WAIT x
 SWR m
 =lazily ASYNC,=eagerly SYNC
+REPLACE REPLACE
 =libraryName LIBRARYNAME v
 =withCode WITHCODE
 FLUSH,REPLACE
@@ -2988,7 +2997,7 @@ SAMPLE u
 =noScores NOSCORES >70
 WEIGHTS f
 AGGREGATE c
-NX !82,XX
+NX !83,XX
 GT,LT
 =count u
 BLOCK x

@@ -45,6 +45,11 @@ impl<D: Driver> Client<D> {
         Call::new(self.0, ("AROP", key, start, end, how), Reply::new())
     }
 
+    /// `AROP`: Counts the values from `start` to `end` that equal `value`.
+    pub fn arop_match(self, key: impl ToArg, start: u64, end: u64, value: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> {
+        Call::new(self.0, ("AROP", key, start, end, "MATCH", value), IntegerReply::new())
+    }
+
     /// `ARLASTITEMS`: Reads the `count` values that were inserted last, oldest first.
     ///
     /// `T` holds a list, each element an `Option` of a string.

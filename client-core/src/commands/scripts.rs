@@ -128,11 +128,11 @@ impl<T: ToArgs> ToArgs for FunctionLoadArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
 }
 
-impl<D: Driver, ArgsA, ReplaceOption, ArgsC, X> Call<D, FunctionLoadArgs<(ArgsA, ReplaceOption, ArgsC)>, X> {
-    /// `REPLACE`: Replaces what is there already.
+impl<D: Driver, ArgsA, ReplaceLibraryOption, ArgsC, X> Call<D, FunctionLoadArgs<(ArgsA, ReplaceLibraryOption, ArgsC)>, X> {
+    /// `REPLACE` `REPLACE`: Replaces a library of the same name. Said twice, so that Ruvio refuses it.
     pub fn replace(self) -> Call<D, FunctionLoadArgs<(ArgsA, impl ToArgs, ArgsC)>, X>
-    where ReplaceOption: Unset {
-        self.map_args(|FunctionLoadArgs(args)| FunctionLoadArgs((args.0, "REPLACE", args.2)))
+    where ReplaceLibraryOption: Unset {
+        self.map_args(|FunctionLoadArgs(args)| FunctionLoadArgs((args.0, ("REPLACE", "REPLACE"), args.2)))
     }
 }
 

@@ -146,7 +146,7 @@ impl<D: Driver> Client<D> {
         Call::new(self.0, XclaimArgs((("XCLAIM", key, group, consumer, Millis(idle.into()), ids), (), (), (), ())), Shaped::reply(&shapes::LIST_OF_STREAM_ENTRY))
     }
 
-    /// `XAUTOCLAIM`: Hands `consumer` pending entries that have been idle for `idle`, from id `start` on.
+    /// `XAUTOCLAIM`: Hands `consumer` pending entries that have been idle for `idle`. `start` is `0-0`, or the last `next`.
     ///
     /// `T` holds a list, each element [`StreamEntry`]. `U` holds a list, each element `StreamId`.
     pub fn xautoclaim<T: FromReply, U: FromReply>(
@@ -642,7 +642,7 @@ pub enum Deletion {
     Missing,
     /// It was deleted.
     Deleted,
-    /// It was kept, because a group still needs it.
+    /// It was kept, because a group still needs it or has not read as far as its id.
     Referenced,
 }
 

@@ -143,8 +143,13 @@ fn arities_and_fixed_keys_are_the_servers() {
             let blocks = command
                 .flags
                 .intersects(Flags::BLOCKING | Flags::BLOCK_OPTION);
+            // Valkey's takes an engine's name too. No client can send either form.
+            let arity = match (kind, command.name) {
+                (Kind::Valkey, "SCRIPT DEBUG") => -command.arity,
+                _ => command.arity,
+            };
             let checks = [
-                ("arity", live.arity == i64::from(command.arity)),
+                ("arity", live.arity == i64::from(arity)),
                 ("keys", keys_agree),
                 (
                     "read-only flag",
