@@ -156,6 +156,7 @@ fn script_lints(tools: &mut Tools) -> Result<()> {
 fn browser_tests(tools: &mut Tools) -> Result<()> {
     need_all_servers(tools)?;
     tools.need(&programs::CHROMIUM)?;
+    tools.need(&programs::WEBSOCKIFY)?;
     build::bridge(tools, "dev")?;
     build::web(tools)?;
     tools.npm_script("test")?.run()?;
@@ -171,6 +172,7 @@ fn need_servers(tools: &mut Tools) -> Result<()> {
 fn need_all_servers(tools: &mut Tools) -> Result<()> {
     tools.need(&programs::OLD_REDIS)?;
     tools.need(&programs::RUVIO)?;
+    tools.need(&programs::TWEMPROXY)?;
     need_servers(tools)
 }
 

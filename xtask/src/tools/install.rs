@@ -16,6 +16,8 @@ use crate::process::{Run, wait_until};
 /// Written last, so that a folder without it is a half-finished install.
 const RECEIPT: &str = ".resplet-installed";
 
+pub const DEBIAN_FOLDERS: [&str; 2] = ["/usr/bin", "/usr/sbin"];
+
 pub enum Source<'a> {
     Conda(&'a str),
     Apt(&'a str),
@@ -25,11 +27,16 @@ pub enum Source<'a> {
 }
 
 impl Source<'_> {
-    /// Returns the folder of the package's programs, or `None` if its manager cannot be used.
-    pub fn install(&self, tools: &mut Tools) -> Result<Option<PathBuf>> {
+    /// Returns the folders of the package's programs, or none if its manager cannot be used.
+    pub fn install(&self, tools: &mut Tools) -> Result<Vec<PathBuf>> {
         match *self {
-            Self::Conda(package) => Ok(conda(&[package])?.map(|prefix| prefix.join("bin"))),
-            Self::Apt(package) => Ok(apt(package)?.then(|| "/usr/bin".into())),
+            Self::Conda(package) => Ok(Vec::from_iter(
+                conda(&[package])?.map(|prefix| prefix.join("bin")),
+            )),
+            Self::Apt(package) => Ok(match apt(package)? {
+                true => DEBIAN_FOLDERS.map(PathBuf::from).into(),
+                false => Vec::new(),
+            }),
             Self::Cargo(name, version) => {
                 let prefix = cached(&format!("{name}-{version}"), &self.to_string(), |prefix| {
                     // Optimising these tools takes minutes, and saves seconds.
@@ -40,7 +47,7 @@ impl Source<'_> {
                         .arg(prefix)
                         .run()
                 })?;
-                Ok(Some(prefix.join("bin")))
+                Ok(vec![prefix.join("bin")])
             }
             Self::Npm(package) => {
                 tools.need(&programs::NODE)?;
@@ -50,7 +57,7 @@ impl Source<'_> {
                         .arg(prefix)
                         .run()
                 })?;
-                Ok(Some(prefix.join("bin")))
+                Ok(vec![prefix.join("bin")])
             }
         }
     }

@@ -112,23 +112,35 @@ impl Tools {
             }
             return Ok(Some(path));
         }
+        // Debian keeps some servers there, off an ordinary user's `PATH`.
+        let folders = self
+            .all_folders()
+            .chain(install::DEBIAN_FOLDERS.map(PathBuf::from));
+        Ok(self.find_in(program, folders))
+    }
+
+    fn find_in(
+        &self,
+        program: &Program,
+        folders: impl Iterator<Item = PathBuf>,
+    ) -> Option<PathBuf> {
         let in_folder = |folder: PathBuf| program.names.iter().map(move |name| folder.join(name));
-        let mut candidates = self.all_folders().flat_map(in_folder);
-        Ok(candidates.find(|path| self.suits(program, path)))
+        folders
+            .flat_map(in_folder)
+            .find(|path| self.suits(program, path))
     }
 
     fn install(&mut self, program: &Program) -> Result<PathBuf> {
         for source in program.sources {
-            let path = match source.install(self) {
-                Ok(Some(folder)) => folder.join(program.names[0]),
-                Ok(None) => continue,
+            let folders = match source.install(self) {
+                Ok(folders) => folders,
                 Err(error) if crate::process::interrupted() => return Err(error),
                 Err(error) => {
                     eprintln!("warning: {error:#}");
                     continue;
                 }
             };
-            if self.suits(program, &path) {
+            if let Some(path) = self.find_in(program, folders.into_iter()) {
                 return Ok(path);
             }
         }
@@ -146,7 +158,10 @@ impl Tools {
             .arg(program.version_flag)
             .stdin(Stdio::null())
             .output();
-        output.is_ok_and(|output| program.accepts(&String::from_utf8_lossy(&output.stdout)))
+        output.is_ok_and(|output| {
+            let printed = [output.stdout, output.stderr].concat();
+            output.status.success() && program.accepts(&String::from_utf8_lossy(&printed))
+        })
     }
 
     fn all_folders(&self) -> impl Iterator<Item = PathBuf> {

@@ -20,18 +20,21 @@ pub enum Version<'a> {
     Exactly(&'a str),
     /// Any version that starts so.
     Series(&'a str),
+    /// The program cannot say, so any that runs will do.
+    Untold,
 }
 
 impl Program<'_> {
     /// Whether a program that printed `output` for its version flag will do.
     pub fn accepts(&self, output: &str) -> bool {
-        let Some(found) = first_version(output) else {
-            return false;
-        };
+        let found = first_version(output);
         match self.version {
-            Version::AtLeast(oldest) => Some(found) >= first_version(oldest),
-            Version::Series(start) => first_version(start).is_some_and(|it| found.starts_with(&it)),
-            Version::Exactly(wanted) => Some(found) == first_version(wanted),
+            Version::AtLeast(oldest) => found >= first_version(oldest),
+            Version::Series(start) => found
+                .zip(first_version(start))
+                .is_some_and(|(found, start)| found.starts_with(&start)),
+            Version::Exactly(wanted) => found == first_version(wanted),
+            Version::Untold => true,
         }
     }
 }
@@ -43,6 +46,7 @@ impl fmt::Display for Program<'_> {
             Version::Exactly(wanted) | Version::Series(wanted) => {
                 write!(f, "{} {wanted}", self.names[0])
             }
+            Version::Untold => f.write_str(self.names[0]),
         }
     }
 }
@@ -82,6 +86,22 @@ pub const RUVIO: Program = Program {
     version_flag: "--version",
     version: Version::Exactly("0.2.10"),
     sources: &[Source::Cargo("ruvio", "0.2.10")],
+};
+
+pub const TWEMPROXY: Program = Program {
+    names: &["nutcracker"],
+    variable: Some("RESPLET_TWEMPROXY"),
+    version_flag: "--version",
+    version: Version::AtLeast("0.5"),
+    sources: &[Apt("nutcracker")],
+};
+
+pub const WEBSOCKIFY: Program = Program {
+    names: &["websockify"],
+    variable: Some("RESPLET_WEBSOCKIFY"),
+    version_flag: "--help",
+    version: Version::Untold,
+    sources: &[Apt("websockify")],
 };
 
 pub const QEMU: Program = Program {
@@ -144,6 +164,7 @@ mod tests {
         assert!(REDIS.accepts("Redis server v=7.0.15 sha=00000000:0 bits=64"));
         assert!(!REDIS.accepts("Redis server v=6.2.6 sha=00000000:0 bits=64"));
         assert!(SOCAT.accepts("socat - see www.dest-unreach.org\nsocat version 1.8.1.3 on Jan 1"));
+        assert!(TWEMPROXY.accepts("This is nutcracker-0.5.0\r\nasync event backend: epoll"));
         assert!(NODE.accepts("v20.20.2"));
         assert!(!NODE.accepts("v20.9.0"));
         assert!(!WASM_OPT.accepts("wasm-opt version 108"));
