@@ -7,6 +7,8 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
+
 /// Long enough for a busy machine: only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -49,6 +51,19 @@ impl Process {
             Ok(child) => Self(child),
             Err(error) => panic!("cannot start {command:?}: {error}"),
         }
+    }
+
+    /// Stops the process where it is, and returns once it has stopped.
+    pub fn freeze(&self) {
+        let id = Pid::from_child(&self.0);
+        kill_process(id, Signal::STOP).expect("cannot stop the process");
+        let changes = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(id), changes).expect("cannot wait for the process");
+    }
+
+    /// Lets a frozen process go on.
+    pub fn thaw(&self) {
+        kill_process(Pid::from_child(&self.0), Signal::CONT).expect("cannot resume the process");
     }
 }
 

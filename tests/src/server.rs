@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use redis::{Connection, FromRedisValue, ToRedisArgs};
 use tempfile::TempDir;
@@ -36,7 +37,7 @@ impl Kind {
     }
 }
 
-/// A server on a free loopback port that saves nothing and is killed when dropped.
+/// A server on a free loopback port that is killed when dropped.
 #[derive(Debug)]
 pub struct Server {
     // Declared before `folder`, so that the process is gone before its folder is.
@@ -44,6 +45,9 @@ pub struct Server {
     kind: Kind,
     args: Vec<String>,
     port: u16,
+    /// Where a node of a cluster listens for the others.
+    pub(crate) bus_port: Option<u16>,
+    is_frozen: AtomicBool,
     folder: TempDir,
 }
 
@@ -63,18 +67,51 @@ impl Server {
 
     /// A server with extra arguments, such as `["--requirepass", "secret"]`.
     pub fn start(kind: Kind, args: &[&str]) -> Self {
-        let mut server = Self {
+        Self::new(kind, args).on_free_ports(false)
+    }
+
+    /// Like [`Server::start`], but each write is on disk before it is answered, so that
+    /// [`Server::restart`] keeps the data.
+    pub fn durable(kind: Kind, args: &[&str]) -> Self {
+        let durability = match kind {
+            Kind::Ruvio => ["--durability", "always", "--data-dir", "data"],
+            _ => ["--appendonly", "yes", "--appendfsync", "always"],
+        };
+        Self::start(kind, &[&durability, args].concat())
+    }
+
+    pub(crate) fn cluster_node(kind: Kind, args: &[&str]) -> Self {
+        Self::new(kind, args).on_free_ports(true)
+    }
+
+    /// A handle on another port of this Ruvio, which cannot stop or start it.
+    pub(crate) fn shard(&self, number: u16) -> Self {
+        Self {
+            port: self.port + number,
+            args: self.args.clone(),
+            ..Self::new(self.kind, &[])
+        }
+    }
+
+    fn new(kind: Kind, args: &[&str]) -> Self {
+        Self {
             process: None,
             kind,
             args: args.iter().map(|&arg| arg.to_owned()).collect(),
             port: 0,
+            bus_port: None,
+            is_frozen: AtomicBool::new(false),
             folder: TempDir::new().expect("cannot create a temporary folder"),
-        };
+        }
+    }
+
+    fn on_free_ports(mut self, has_bus: bool) -> Self {
         eventually("the server finds a free port", || {
-            server.port = free_port();
-            server.launch()
+            self.port = free_port();
+            self.bus_port = has_bus.then(free_port);
+            self.launch()
         });
-        server
+        self
     }
 
     /// The port, which stays the same across restarts.
@@ -92,15 +129,39 @@ impl Server {
         format!("redis://{}", self.address())
     }
 
-    /// Kills the server. Its data is lost.
+    /// Kills the server. Its data is lost, unless it is [durable](Server::durable).
     pub fn stop(&mut self) {
         self.process = None;
+        *self.is_frozen.get_mut() = false;
     }
 
-    /// Kills the server if it runs, and starts an empty one on the same port.
+    /// Kills the server if it runs, and starts it on the same port: empty, unless it is
+    /// [durable](Server::durable).
     pub fn restart(&mut self) {
         self.stop();
         eventually("the server's port is free again", || self.launch());
+    }
+
+    /// Suspends the server: its connections stay open, and nothing is answered.
+    pub fn freeze(&self) {
+        self.process.as_ref().expect("no process runs").freeze();
+        self.is_frozen.store(true, Ordering::Relaxed);
+    }
+
+    /// Lets a frozen server go on.
+    pub fn thaw(&self) {
+        self.process.as_ref().expect("no process runs").thaw();
+        self.is_frozen.store(false, Ordering::Relaxed);
+    }
+
+    /// Whether it is neither stopped nor frozen.
+    pub(crate) fn answers(&self) -> bool {
+        self.process.is_some() && !self.is_frozen.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn password(&self) -> Option<&str> {
+        let pair = self.args.windows(2).find(|pair| pair[0] == "--requirepass");
+        pair.map(|pair| pair[1].as_str())
     }
 
     /// A new connection of an independent client, logged in if `--requirepass` was given.
@@ -108,7 +169,7 @@ impl Server {
         let mut connection = redis::Client::open(self.url())
             .and_then(|client| client.get_connection())
             .expect("cannot connect to the server");
-        if let Some([_, password]) = self.args.windows(2).find(|pair| pair[0] == "--requirepass") {
+        if let Some(password) = self.password() {
             let login = redis::cmd("AUTH").arg(password).exec(&mut connection);
             login.expect("the server refused its own password");
         }
@@ -156,6 +217,10 @@ impl Server {
                 &self.port.to_string(),
             ]);
             command.args(["--save", "", "--appendonly", "no"]);
+            if let Some(port) = self.bus_port {
+                command.args(["--cluster-enabled", "yes"]);
+                command.args(["--cluster-port", &port.to_string()]);
+            }
             "Ready to accept connections"
         };
         let command = command.args(&self.args).current_dir(self.folder.path());
