@@ -18,6 +18,7 @@ pub mod command;
 pub mod commands;
 pub mod config;
 mod error;
+pub mod helpers;
 #[cfg(feature = "json")]
 mod json;
 pub mod reply;

@@ -13,6 +13,7 @@ extern crate std;
 mod call;
 mod clock;
 mod connector;
+pub mod helpers;
 #[cfg(feature = "std")]
 mod host;
 #[cfg(feature = "std")]

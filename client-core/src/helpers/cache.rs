@@ -1,0 +1,139 @@
+//! Filling a cache once for all of its callers.
+
+use core::time::Duration;
+
+use super::{
+    Guard, HelperError, Helpers, Runtime, Script,
+    guard::Upkeep,
+    keys::{Keys, check_derivable},
+    lock,
+    script::{Period, script},
+    tries::Tries,
+};
+use crate::{args::ToArg, command::Driver, reply::FromReply};
+
+/// The claim is a lock. The marker holds for how many of its last milliseconds the value is stale.
+const SUFFIXES: &[&str] = &["claim", "stale"];
+
+const CLAIM: Upkeep = Upkeep {
+    script: &lock::UPDATE,
+    suffixes: &["claim"],
+};
+
+/// Takes an owner and the claim's time to live. Gives whether the caller has the claim and, if it
+/// has not, the value.
+pub(super) const READ: Script = script!(
+    "local value=call('GET',k)
+if value then
+ local stale,left=tonumber((call('GET',KEYS[3]))),call('PTTL',k)
+ if not stale or left<0 or left>stale then return {0,value} end
+end
+local owner=call('GET',KEYS[2])
+if owner and owner~=ARGV[1] then return {0,value} end
+call('SET',KEYS[2],ARGV[1],'PX',int(2,1))
+return {1,false}"
+);
+
+/// Takes an owner, the fresh and the stale time, and the value.
+pub(super) const STORE: Script = script!(
+    "local stale=int(3,0)
+local life=int(2,1)+stale
+if call('GET',KEYS[2])~=ARGV[1] then return 0 end
+call('SET',k,ARGV[4],'PX',life)
+call('DEL',KEYS[2],KEYS[3])
+if stale>0 then call('SET',KEYS[3],stale,'PX',life) end
+return 1"
+);
+
+/// The times of [`Helpers::get_or_create`]. A [`Duration`] stands for [`Fill::new`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fill {
+    /// How long a value is fresh.
+    pub ttl: Duration,
+    /// How long after that it is still handed out, while one caller makes the next.
+    pub stale: Duration,
+    /// How long a caller that dies keeps the others from making the value. A live one renews this.
+    pub claim: Duration,
+    /// How long to wait for another caller's value.
+    pub wait: Duration,
+}
+
+impl Fill {
+    /// Fresh for `ttl` and never stale, with a claim of 5 s and a wait of 30 s.
+    pub const fn new(ttl: Duration) -> Self {
+        Self {
+            ttl,
+            stale: Duration::ZERO,
+            claim: Duration::from_secs(5),
+            wait: Duration::from_secs(30),
+        }
+    }
+}
+
+impl From<Duration> for Fill {
+    fn from(ttl: Duration) -> Self {
+        Self::new(ttl)
+    }
+}
+
+impl<D: Driver, R: Runtime> Helpers<D, R> {
+    /// Gives the string at `key`. If it is missing or stale, one caller runs its `factory` and
+    /// stores the value, while the others get the stale one or wait.
+    ///
+    /// A factory's error goes to its own caller, and the next caller takes over at once. A value
+    /// that cannot be stored is still returned. If this is dropped, its claim is left to expire.
+    pub async fn get_or_create<T: ToArg + FromReply, E: From<HelperError>>(
+        &self,
+        key: impl ToArg,
+        fill: impl Into<Fill>,
+        factory: impl AsyncFnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        let fill: Fill = fill.into();
+        let ttl = Period::new(fill.ttl)?;
+        let stale = match fill.stale {
+            Duration::ZERO => Period::ZERO,
+            stale => Period::new(stale)?,
+        };
+        check_derivable(&key)?;
+        let mut claim = Guard::new(self, &CLAIM, key, fill.claim)?;
+        if let Some(value) = self.read_or_claim(&mut claim, fill.wait).await? {
+            return Ok(value);
+        }
+
+        let tenure = claim.tenure();
+        let made = claim.renewing(&tenure, factory()).await;
+        if let Ok(value) = &made {
+            let mut tries = Tries::new(self, claim.remaining());
+            loop {
+                let (keys, args) = (Keys(&claim.key, SUFFIXES), (claim.owner, ttl, stale, value));
+                let Err(error) = self.run::<bool, _, _>(&STORE, keys, args).await else {
+                    return made;
+                };
+                if tries.pause(Some(error)).await.is_err() {
+                    break;
+                }
+            }
+        }
+        // The claim expires by itself if this fails.
+        let _ = claim.release().await;
+        made
+    }
+
+    /// Gives the value, or `None` once `claim` is held.
+    async fn read_or_claim<T: FromReply, K: ToArg>(
+        &self,
+        claim: &mut Guard<D, R, K>,
+        wait: Duration,
+    ) -> Result<Option<T>, HelperError> {
+        let mut tries = Tries::new(self, wait);
+        loop {
+            let (sent, keys) = (self.runtime.now(), Keys(&claim.key, SUFFIXES));
+            let failure = match self.run(&READ, keys, (claim.owner, claim.ttl)).await {
+                Ok((_, Some(value))) => return Ok(Some(value)),
+                Ok((true, None)) if claim.granted(sent) => return Ok(None),
+                refused => refused.err(),
+            };
+            tries.pause(failure).await?;
+        }
+    }
+}

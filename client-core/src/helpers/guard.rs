@@ -1,0 +1,180 @@
+//! Holding something for a time: a lock, a lease, a permit, or the claim to fill a cache.
+
+use core::{sync::atomic::Ordering::Relaxed, time::Duration};
+
+use super::{
+    HelperError, Helpers, Runtime, Script, keys::Keys, runtime::Token, script::Period, tries::Tries,
+};
+use crate::{Error, Instant, args::ToArg, command::Driver, time::Span};
+
+/// How one kind of thing is taken.
+pub(super) struct Grant {
+    /// Takes an owner, a time to live, whether Ruvio's command is wanted, and a number of permits.
+    /// Gives nil to refuse, 0 to ask for Ruvio's command, and any other number to grant.
+    pub(super) script: &'static Script,
+    pub(super) suffixes: &'static [&'static str],
+    /// Ruvio's command. Its tokens are beyond Lua's numbers, so no script can send it.
+    pub(super) native: Option<&'static str>,
+}
+
+/// How one kind of thing is kept.
+pub(super) struct Upkeep {
+    /// Takes an owner, and a time to live to renew, 0 to release or nothing to ask. Gives whether
+    /// the owner held it.
+    pub(super) script: &'static Script,
+    pub(super) suffixes: &'static [&'static str],
+}
+
+/// A lock, a lease or a permit that was granted.
+///
+/// Dropping it sends nothing, as a drop cannot wait: the server frees what it held when its time to
+/// live is over. [`release`](Self::release) and [`scope`](Self::scope) free it at once.
+#[must_use = "unless it is released, it stays taken for its whole time to live"]
+pub struct Guard<D, R, K> {
+    pub(super) helpers: Helpers<D, R>,
+    pub(super) key: K,
+    pub(super) owner: Token,
+    pub(super) ttl: Period,
+    /// What the grant answered: a fencing number, or Ruvio's token.
+    pub(super) number: u64,
+    pub(super) valid_until: Instant,
+    upkeep: &'static Upkeep,
+    native: bool,
+    /// Released or lost, and so not to be renewed.
+    ended: bool,
+}
+
+impl<D: Driver, R: Runtime, K: ToArg> Guard<D, R, K> {
+    /// A new owner, who holds nothing yet.
+    pub(super) fn new(
+        helpers: &Helpers<D, R>,
+        upkeep: &'static Upkeep,
+        key: K,
+        ttl: Duration,
+    ) -> Result<Self, HelperError> {
+        Ok(Self {
+            helpers: helpers.clone(),
+            key,
+            owner: Token::draw(&helpers.runtime)?,
+            ttl: Period::new(ttl)?,
+            number: 0,
+            valid_until: Instant::default(),
+            upkeep,
+            native: false,
+            ended: false,
+        })
+    }
+
+    /// Tries until it is granted in time, or `wait` is over.
+    pub(super) async fn acquire(
+        &mut self,
+        helpers: &Helpers<D, R>,
+        grant: &Grant,
+        permits: Option<u32>,
+        wait: Duration,
+    ) -> Result<(), HelperError> {
+        let command = grant.native.filter(|_| !helpers.portable_leases);
+        let mut tries = Tries::new(helpers, wait);
+        loop {
+            let sent = helpers.runtime.now();
+            self.native = command.is_some() && helpers.on_ruvio.load(Relaxed);
+            let reply: Result<Option<u64>, _> = if self.native {
+                let args = (command, &self.key, permits, self.ttl);
+                helpers.client.start(args).await
+            } else {
+                let keys = Keys(&self.key, grant.suffixes);
+                let args = (self.owner, self.ttl, command.is_some(), permits);
+                helpers.run(grant.script, keys, args).await
+            };
+            match reply {
+                Ok(Some(0)) if !self.native && command.is_some() => {
+                    helpers.on_ruvio.store(true, Relaxed);
+                }
+                Ok(Some(number)) => {
+                    self.number = number;
+                    if self.granted(sent) {
+                        return Ok(());
+                    }
+                    // It expires by itself if this fails. The next try has another owner, whom a
+                    // release that is still on its way cannot harm.
+                    let _ = self.release().await;
+                    (self.owner, self.ended) = (Token::draw(&helpers.runtime)?, false);
+                    tries.pause(None).await?;
+                }
+                refused => {
+                    if refused.as_ref().is_err_and(Error::is_unsupported) {
+                        // Another kind of server has taken Ruvio's place.
+                        helpers.on_ruvio.store(false, Relaxed);
+                    }
+                    tries.pause(refused.err()).await?;
+                }
+            }
+        }
+    }
+
+    /// Counts the time to live from `sent`, and says whether any is left.
+    ///
+    /// The server's clock may run a little faster than ours, and counts in milliseconds.
+    pub(super) fn granted(&mut self, sent: Instant) -> bool {
+        let Span(ttl) = self.ttl.span();
+        self.valid_until = sent.after(Span((ttl - ttl / 128).saturating_sub(1_000)));
+        self.is_valid()
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.helpers.runtime.now() < self.valid_until
+    }
+
+    /// When it can no longer be relied on, by the runtime's clock.
+    pub fn valid_until(&self) -> Instant {
+        self.valid_until
+    }
+
+    /// How much longer it can be relied on: zero once it has run out, or was released or lost.
+    pub fn remaining(&self) -> Duration {
+        Duration::from_micros(self.valid_until.since(self.helpers.runtime.now()).0)
+    }
+
+    /// Asks the server whether it is still ours.
+    pub async fn is_held(&mut self) -> Result<bool, HelperError> {
+        Ok(self.confirm(None).await? && self.is_valid())
+    }
+
+    /// Starts its time to live anew, and says whether it is still ours.
+    pub async fn renew(&mut self) -> Result<bool, HelperError> {
+        let sent = self.helpers.runtime.now();
+        Ok(self.confirm(Some(self.ttl)).await? && self.granted(sent))
+    }
+
+    /// Frees it, and says whether it was still ours. No renewal follows, even if this fails or is
+    /// dropped; it may then be called again.
+    pub async fn release(&mut self) -> Result<bool, HelperError> {
+        self.end();
+        Ok(if self.native {
+            let args = ("RELEASE", &self.key, self.number);
+            self.helpers.client.start(args).await?
+        } else {
+            self.update(Some(Period::ZERO)).await?
+        })
+    }
+
+    async fn confirm(&mut self, ttl: Option<Period>) -> Result<bool, HelperError> {
+        if self.native && !self.ended {
+            return Err(HelperError::Unsupported);
+        }
+        if !self.ended && !self.update(ttl).await? {
+            self.end();
+        }
+        Ok(!self.ended)
+    }
+
+    fn update(&self, ttl: Option<Period>) -> impl Future<Output = Result<bool, Error>> {
+        let keys = Keys(&self.key, self.upkeep.suffixes);
+        self.helpers
+            .run(self.upkeep.script, keys, (self.owner, ttl))
+    }
+
+    pub(super) fn end(&mut self) {
+        (self.ended, self.valid_until) = (true, Instant::default());
+    }
+}

@@ -1,0 +1,153 @@
+//! Actions that run once, however often they are asked for.
+
+use core::time::Duration;
+
+use super::{
+    HelperError, Helpers, Runtime, Script,
+    error::require,
+    runtime::Token,
+    script::{Period, script},
+    tries::Tries,
+};
+use crate::{
+    args::{self, ToArg},
+    command::Driver,
+    reply::FromReply,
+};
+
+/// Ruvio's limits, kept on every server.
+const LONGEST_FINGERPRINT: usize = 128;
+const LONGEST_TTL: Duration = Duration::from_secs(7 * 86_400);
+
+const ACQUIRED: i64 = 1;
+const CONFLICT: i64 = 2;
+
+/// Takes a fingerprint, an owner and a time to live. Gives a state, and the result if there is one.
+///
+/// An owner whose first reply got lost acquires again. Ruvio tells an owner only by letting it
+/// complete, so there the record is completed and made anew.
+pub(super) const BEGIN: Script = script!(
+    "local print,owner,ttl=ARGV[1],ARGV[2],int(3,1,6048e5)
+if ruvio then
+ local state=call('IDEM',k,'BEGIN',print,owner,ttl)
+ if state[1]=='pending' and call('IDEM',k,'COMPLETE',print,owner,'')==1 then
+  call('DEL',k)
+  state=call('IDEM',k,'BEGIN',print,owner,ttl)
+ end
+ return {({acquired=1,conflict=2})[state[1]] or 0,state[2] or false}
+end
+if call('EXISTS',k)==0 then
+ call('HSET',k,'fingerprint',print,'owner',owner)
+ call('PEXPIRE',k,ttl)
+end
+local record=call('HMGET',k,'fingerprint','owner','result')
+if record[1]~=print then return {2,false} end
+return {record[2]==owner and 1 or 0,record[3]}"
+);
+
+/// Takes a fingerprint, an owner, and the result or else nothing, to give the record up.
+pub(super) const FINISH: Script = script!(
+    "if ruvio then
+ if call('IDEM',k,'COMPLETE',ARGV[1],ARGV[2],ARGV[3] or '')==0 then return 0 end
+elseif call('HGET',k,'owner')~=ARGV[2] then return 0
+elseif ARGV[3] then call('HSET',k,'result',ARGV[3]) end
+if not ARGV[3] then call('DEL',k) end
+return 1"
+);
+
+/// The times of [`Helpers::idempotent`]. A [`Duration`] stands for [`Idempotency::new`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Idempotency {
+    /// How long the action is remembered, from its start: at most 7 days.
+    pub ttl: Duration,
+    /// How long to wait for another caller's result, and to keep trying to store one's own.
+    pub wait: Duration,
+}
+
+impl Idempotency {
+    /// Remembered for `ttl`, with a wait of 30 s.
+    pub const fn new(ttl: Duration) -> Self {
+        let wait = Duration::from_secs(30);
+        Self { ttl, wait }
+    }
+}
+
+impl From<Duration> for Idempotency {
+    fn from(ttl: Duration) -> Self {
+        Self::new(ttl)
+    }
+}
+
+/// The result of an idempotent action, and where it came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome<T> {
+    /// This call ran the action, and stored its result.
+    Ran(T),
+    /// An earlier call ran it.
+    Replayed(T),
+    /// This call ran the action, but its record had expired or the server did not confirm the
+    /// result. Once the record is gone, the action can run again.
+    Unrecorded(T),
+}
+
+impl<T> Outcome<T> {
+    /// The result, wherever it came from.
+    pub fn into_value(self) -> T {
+        let (Self::Ran(value) | Self::Replayed(value) | Self::Unrecorded(value)) = self;
+        value
+    }
+}
+
+impl<D: Driver, R: Runtime> Helpers<D, R> {
+    /// Runs `action` unless it has run under `key`, in which case its result is replayed.
+    /// `fingerprint`, of 1 to 128 bytes, stands for the request: another one is a
+    /// [`HelperError::Conflict`].
+    ///
+    /// An action's error means that it had no effect, so the next caller runs it again. If this is
+    /// dropped while the action runs, nobody knows: others get [`HelperError::Busy`] until the
+    /// record expires.
+    pub async fn idempotent<T: ToArg + FromReply, E: From<HelperError>>(
+        &self,
+        key: impl ToArg,
+        fingerprint: impl ToArg,
+        times: impl Into<Idempotency>,
+        action: impl AsyncFnOnce() -> Result<T, E>,
+    ) -> Result<Outcome<T>, E> {
+        let Idempotency { ttl, wait } = times.into();
+        require(ttl <= LONGEST_TTL, "an action is kept for at most 7 days")?;
+        let len = args::render(&fingerprint, 0, &mut [0; LONGEST_FINGERPRINT]);
+        require(
+            matches!(len, Ok(1..)),
+            "a fingerprint must have 1 to 128 bytes",
+        )?;
+        let (ttl, owner) = (Period::new(ttl)?, Token::draw(&self.runtime)?);
+
+        let mut tries = Tries::new(self, wait);
+        loop {
+            let failure = match self.run(&BEGIN, &key, (&fingerprint, owner, ttl)).await {
+                Ok((_, Some(result))) => return Ok(Outcome::Replayed(result)),
+                Ok((ACQUIRED, None)) => break,
+                Ok((CONFLICT, None)) => return Err(HelperError::Conflict.into()),
+                pending => pending.err(),
+            };
+            tries.pause(failure).await?;
+        }
+
+        let result = action().await;
+        let mut tries = Tries::new(self, wait);
+        let recorded = loop {
+            let args = (&fingerprint, owner, result.as_ref().ok());
+            let error = match self.run(&FINISH, &key, args).await {
+                Ok(recorded) => break recorded,
+                Err(error) => error,
+            };
+            if tries.pause(Some(error)).await.is_err() {
+                break false;
+            }
+        };
+        result.map(match recorded {
+            true => Outcome::Ran,
+            false => Outcome::Unrecorded,
+        })
+    }
+}

@@ -1,0 +1,193 @@
+//! Locks, leases and semaphores.
+
+use core::{
+    ops::{Deref, DerefMut},
+    time::Duration,
+};
+
+use super::{
+    Guard, HelperError, Helpers, Runtime, Scoped, Script, Tenure,
+    error::require,
+    guard::{Grant, Upkeep},
+    keys::check_derivable,
+    presence,
+    script::{clock, script},
+};
+use crate::{args::ToArg, command::Driver};
+
+/// Leaves unless `k` is free or has this owner, whose earlier grant may have got lost.
+macro_rules! vacancy {
+    () => {
+        "local ttl,owner=int(2,1),call('GET',k)
+if owner and owner~=ARGV[1] then return false end
+"
+    };
+}
+
+pub(super) const LOCK: Script = script!(vacancy!(), "call('SET',k,ARGV[1],'PX',ttl) return 1");
+
+/// The fencing number goes back as text, because Lua's numbers are exact only up to 2^53.
+pub(super) const LEASE: Script = script!(
+    "if ruvio and ARGV[3]=='1' then return 0 end\n",
+    vacancy!(),
+    clock!(),
+    "if call('INCR',KEYS[2])<micros then call('SET',KEYS[2],micros) end
+call('SET',k,ARGV[1],'PX',ttl)
+return call('GET',KEYS[2])"
+);
+
+/// The lock is the last key, so that one that is derived can follow the key that routes it.
+pub(super) const UPDATE: Script = script!(
+    "k=KEYS[#KEYS]
+if call('GET',k)~=ARGV[1] then return 0 end
+if not ARGV[2] then return 1 end
+if int(2,0)==0 then return call('DEL',k) end
+return call('PEXPIRE',k,int(2,1))"
+);
+
+const LOCK_UPKEEP: Upkeep = Upkeep {
+    script: &UPDATE,
+    suffixes: &[],
+};
+
+/// A [`Guard`] with a fencing number.
+#[must_use = "unless it is released, it stays taken for its whole time to live"]
+pub struct Lease<D, R, K>(Guard<D, R, K>);
+
+impl<D, R, K> Lease<D, R, K> {
+    /// A number above that of every earlier lease of this key. Send it with each write, and let the
+    /// resource refuse one that is below the highest it has seen.
+    pub fn fence(&self) -> u64 {
+        self.0.number
+    }
+
+    /// The guard, for [`Guard::scope`].
+    pub fn into_guard(self) -> Guard<D, R, K> {
+        self.0
+    }
+}
+
+impl<D, R, K> Deref for Lease<D, R, K> {
+    type Target = Guard<D, R, K>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<D, R, K> DerefMut for Lease<D, R, K> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl<D: Driver, R: Runtime> Helpers<D, R> {
+    /// Takes the lock at `key` for `ttl`, waiting up to `wait` for it. It is not re-entrant or fair.
+    ///
+    /// Like every wait here, it tries at least once, rides out outages, and ends in
+    /// [`HelperError::Busy`] or in the last try's error. If it is dropped, a grant that was on its
+    /// way stays taken for `ttl`.
+    pub async fn lock<K: ToArg>(
+        &self,
+        key: K,
+        ttl: Duration,
+        wait: Duration,
+    ) -> Result<Guard<D, R, K>, HelperError> {
+        const GRANT: Grant = Grant {
+            script: &LOCK,
+            suffixes: &[],
+            native: None,
+        };
+        let mut guard = Guard::new(self, &LOCK_UPKEEP, key, ttl)?;
+        guard.acquire(self, &GRANT, None, wait).await?;
+        Ok(guard)
+    }
+
+    /// [`lock`](Self::lock) without a wait: `None` if it is taken, or was granted too late to use.
+    pub async fn try_lock<K: ToArg>(
+        &self,
+        key: K,
+        ttl: Duration,
+    ) -> Result<Option<Guard<D, R, K>>, HelperError> {
+        unless_busy(self.lock(key, ttl, Duration::ZERO).await)
+    }
+
+    /// [`lock`](Self::lock), then [`Guard::scope`]: runs `body` under a lock that renews itself.
+    pub async fn with_lock<T>(
+        &self,
+        key: impl ToArg,
+        ttl: Duration,
+        wait: Duration,
+        body: impl AsyncFnOnce(&Tenure<R>) -> T,
+    ) -> Result<Scoped<T>, HelperError> {
+        let guard = self.lock(key, ttl, wait).await?;
+        Ok(guard.scope(body).await)
+    }
+
+    /// Like [`lock`](Self::lock), with a fencing number.
+    pub async fn lease<K: ToArg>(
+        &self,
+        key: K,
+        ttl: Duration,
+        wait: Duration,
+    ) -> Result<Lease<D, R, K>, HelperError> {
+        const GRANT: Grant = Grant {
+            script: &LEASE,
+            suffixes: &["fence"],
+            native: Some("LEASE"),
+        };
+        check_derivable(&key)?;
+        let mut guard = Guard::new(self, &LOCK_UPKEEP, key, ttl)?;
+        guard.acquire(self, &GRANT, None, wait).await?;
+        Ok(Lease(guard))
+    }
+
+    /// [`lease`](Self::lease) without a wait.
+    pub async fn try_lease<K: ToArg>(
+        &self,
+        key: K,
+        ttl: Duration,
+    ) -> Result<Option<Lease<D, R, K>>, HelperError> {
+        unless_busy(self.lease(key, ttl, Duration::ZERO).await)
+    }
+
+    /// Like [`lock`](Self::lock), for one of the `permits` of the semaphore at `key`.
+    pub async fn permit<K: ToArg>(
+        &self,
+        key: K,
+        permits: u32,
+        ttl: Duration,
+        wait: Duration,
+    ) -> Result<Guard<D, R, K>, HelperError> {
+        const GRANT: Grant = Grant {
+            script: &presence::ENTER,
+            suffixes: &[],
+            native: Some("SEMAPHORE"),
+        };
+        const UPKEEP: Upkeep = Upkeep {
+            script: &presence::UPDATE,
+            suffixes: &[],
+        };
+        require(permits > 0, "a semaphore needs at least one permit")?;
+        let mut guard = Guard::new(self, &UPKEEP, key, ttl)?;
+        guard.acquire(self, &GRANT, Some(permits), wait).await?;
+        Ok(guard)
+    }
+
+    /// [`permit`](Self::permit) without a wait.
+    pub async fn try_permit<K: ToArg>(
+        &self,
+        key: K,
+        permits: u32,
+        ttl: Duration,
+    ) -> Result<Option<Guard<D, R, K>>, HelperError> {
+        unless_busy(self.permit(key, permits, ttl, Duration::ZERO).await)
+    }
+}
+
+fn unless_busy<T>(result: Result<T, HelperError>) -> Result<Option<T>, HelperError> {
+    match result {
+        Err(HelperError::Busy) => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,83 @@
+//! Who is there: a sorted set of members, scored by when they expire. A semaphore is one too.
+
+use core::time::Duration;
+
+use super::{
+    HelperError, Helpers, Runtime, Script,
+    script::{Period, clock, script},
+};
+use crate::{args::ToArg, command::Driver, reply::FromReply};
+
+/// Drops expired members. `done(reply)` lets the key expire with the last of the others.
+macro_rules! roster {
+    () => {
+        concat!(
+            clock!(),
+            "call('ZREMRANGEBYSCORE',k,'-inf',now)
+local function done(reply)
+ local last=call('ZRANGE',k,-1,-1,'WITHSCORES')[2]
+ if last then call('PEXPIREAT',k,math.min(math.ceil(tonumber(last)),2^52)) end
+ return reply
+end
+"
+        )
+    };
+}
+
+/// Takes what a [`Grant`](super::guard::Grant) does. Gives 1 to a new member and 2 to a known one.
+pub(super) const ENTER: Script = script!(
+    "if ruvio and ARGV[3]=='1' then return 0 end
+local ttl,max=int(2,1),ARGV[4] and int(4,1)
+",
+    roster!(),
+    "local known=call('ZSCORE',k,ARGV[1])
+if not known and max and call('ZCARD',k)>=max then return done(false) end
+call('ZADD',k,now+ttl,ARGV[1])
+return done(known and 2 or 1)"
+);
+
+/// See [`Upkeep`](super::guard::Upkeep).
+pub(super) const UPDATE: Script = script!(
+    "local ttl=ARGV[2] and int(2,0)\n",
+    roster!(),
+    "if not call('ZSCORE',k,ARGV[1]) then return done(0) end
+if ttl==0 then call('ZREM',k,ARGV[1]) elseif ttl then call('ZADD',k,now+ttl,ARGV[1]) end
+return done(1)"
+);
+
+pub(super) const LIST: Script = script!(roster!(), "return done(call('ZRANGE',k,0,-1))");
+
+impl<D: Driver, R: Runtime> Helpers<D, R> {
+    /// Counts `member` as present at `key` for `ttl` by the server's clock, and says whether it was
+    /// absent. Each member chooses its own `ttl`, so one that is about to sleep can give a long one.
+    pub async fn join(
+        &self,
+        key: impl ToArg,
+        member: impl ToArg,
+        ttl: Duration,
+    ) -> Result<bool, HelperError> {
+        let reply: i64 = self.run(&ENTER, key, (member, Period::new(ttl)?)).await?;
+        Ok(reply == 1)
+    }
+
+    /// Keeps a present member for `ttl` from now. One that has left or expired gets `false` and
+    /// stays absent.
+    pub async fn heartbeat(
+        &self,
+        key: impl ToArg,
+        member: impl ToArg,
+        ttl: Duration,
+    ) -> Result<bool, HelperError> {
+        Ok(self.run(&UPDATE, key, (member, Period::new(ttl)?)).await?)
+    }
+
+    /// Removes `member`, and says whether it was present.
+    pub async fn leave(&self, key: impl ToArg, member: impl ToArg) -> Result<bool, HelperError> {
+        Ok(self.run(&UPDATE, key, (member, Period::ZERO)).await?)
+    }
+
+    /// Lists the members that are present, the next to expire first.
+    pub async fn present<T: FromReply>(&self, key: impl ToArg) -> Result<T, HelperError> {
+        Ok(self.run(&LIST, key, ()).await?)
+    }
+}

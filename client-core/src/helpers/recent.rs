@@ -1,0 +1,35 @@
+//! A list of the latest items.
+
+use super::{HelperError, Helpers, Runtime, Script, error::require, script::script};
+use crate::{args::ToArg, command::Driver, reply::FromReply};
+
+pub(super) const PUSH: Script = script!(
+    "local cap=int(1,1)
+local len=call('LPUSH',k,ARGV[2])
+if len>cap then call('LTRIM',k,0,cap-1) end
+return math.min(len,cap)"
+);
+
+impl<D: Driver, R: Runtime> Helpers<D, R> {
+    /// Adds `item` as the newest, drops the oldest beyond `cap`, and gives how many there are.
+    pub async fn push_recent(
+        &self,
+        key: impl ToArg,
+        cap: u32,
+        item: impl ToArg,
+    ) -> Result<u32, HelperError> {
+        require(cap > 0, "a list's cap must be at least 1")?;
+        Ok(self.run(&PUSH, key, (cap, item)).await?)
+    }
+
+    /// Lists up to `count` items, newest first.
+    pub async fn recent<T: FromReply>(
+        &self,
+        key: impl ToArg,
+        count: u32,
+    ) -> Result<T, HelperError> {
+        // A range that ends at -1 would be the whole list.
+        let range = count.checked_sub(1).map_or((1, 0), |last| (0_u32, last));
+        Ok(self.client.start(("LRANGE", key, range)).await?)
+    }
+}

@@ -1,0 +1,80 @@
+//! Locks, leases, limits, cache fill and more, with runtimes for a device and for a computer.
+//!
+//! ```no_run
+//! # use core::time::Duration;
+//! use resplet_embassy::helpers::{EmbassyRuntime, HelperError, Helpers};
+//!
+//! # fn hardware_rng(_: &mut [u8]) {}
+//! # async fn example(redis: resplet_embassy::Client<'_>) -> Result<(), HelperError> {
+//! let helpers = Helpers::new(redis, EmbassyRuntime::new(hardware_rng));
+//! let admission = helpers.rate_limit("pump:starts", 6, Duration::from_secs(3600)).await?;
+//! # Ok(()) }
+//! # fn main() {}
+//! ```
+
+pub use resplet_core::helpers::*;
+
+use crate::{Clock, EmbassyClock, Instant};
+
+/// The time of `embassy-time`, and entropy from the firmware.
+#[derive(Clone, Copy, Debug)]
+pub struct EmbassyRuntime {
+    fill_random: fn(&mut [u8]),
+}
+
+impl EmbassyRuntime {
+    /// `fill_random` reads the chip's random number generator, or one that was seeded from it.
+    /// There is no default: devices that draw the same bytes can free each other's locks.
+    pub const fn new(fill_random: fn(&mut [u8])) -> Self {
+        Self { fill_random }
+    }
+}
+
+impl Runtime for EmbassyRuntime {
+    #[inline]
+    fn now(&self) -> Instant {
+        EmbassyClock::now()
+    }
+
+    #[inline]
+    fn sleep_until(&self, time: Instant) -> impl Future<Output = ()> {
+        sleep_until::<EmbassyClock>(time)
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) {
+        (self.fill_random)(bytes);
+    }
+}
+
+/// Tokio's time, and entropy from the operating system.
+#[cfg(feature = "std")]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HostRuntime;
+
+#[cfg(feature = "std")]
+impl Runtime for HostRuntime {
+    fn now(&self) -> Instant {
+        crate::HostClock::now()
+    }
+
+    fn sleep_until(&self, time: Instant) -> impl Future<Output = ()> {
+        sleep_until::<crate::HostClock>(time)
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) {
+        if getrandom::fill(bytes).is_err() {
+            bytes.fill(0);
+        }
+    }
+}
+
+fn sleep_until<C: Clock>(time: Instant) -> impl Future<Output = ()> {
+    let mut clock = C::default();
+    core::future::poll_fn(move |cx| {
+        if C::now() >= time {
+            return core::task::Poll::Ready(());
+        }
+        clock.wake_at(time, cx);
+        core::task::Poll::Pending
+    })
+}
