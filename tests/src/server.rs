@@ -160,7 +160,11 @@ impl Server {
     }
 
     pub(crate) fn password(&self) -> Option<&str> {
-        let pair = self.args.windows(2).find(|pair| pair[0] == "--requirepass");
+        self.setting("--requirepass")
+    }
+
+    fn setting(&self, name: &str) -> Option<&str> {
+        let pair = self.args.windows(2).find(|pair| pair[0] == name);
         pair.map(|pair| pair[1].as_str())
     }
 
@@ -227,10 +231,12 @@ impl Server {
         let mut process = Process::spawn(command.stdout(log));
         // The log decides, not a PING, which another test's server on this port could answer.
         let read_log = || fs::read_to_string(&log_path).expect("cannot read the server's log");
+        let shards = self.setting("--shards").and_then(|it| it.parse().ok());
+        let listeners = shards.unwrap_or(1);
         let mut exited = false;
         eventually("the server is ready", || {
             exited = !matches!(process.try_wait(), Ok(None));
-            exited || read_log().contains(ready)
+            exited || read_log().matches(ready).count() >= listeners
         });
         if exited {
             let log = read_log();
