@@ -3,7 +3,8 @@
 use crate::Command;
 use crate::table::TABLE;
 
-const BITS: u32 = 9;
+/// A sparser index takes fewer probes, but firmware has more time than flash.
+const BITS: u32 = if cfg!(target_os = "none") { 9 } else { 10 };
 const SIZE: usize = 1 << BITS;
 const VACANT: u16 = u16::MAX;
 /// Set beside the number of a row that begins a group, such as `CLIENT`'s.
@@ -38,34 +39,53 @@ fn find_in_group(
     name: &[u8],
     subcommand: Option<&[u8]>,
 ) -> Option<&'static Command> {
-    rows.iter()
-        .take_while(|command| is(name, command.first_word()))
-        .filter(|command| match (command.words().1, subcommand) {
-            (None, _) => true,
-            (Some(listed), Some(given)) => is(given, listed.as_bytes()),
-            (Some(_), None) => false,
-        })
-        // `COMMAND` sorts before its subcommands.
-        .last()
+    let group = rows.iter().take_while(|row| is(name, row.first_word()));
+    // `COMMAND` has a row of its own, before those of its subcommands.
+    let mut plain = None;
+    for row in group {
+        match (row.name.as_bytes().get(name.len() + 1..), subcommand) {
+            (None, _) => plain = Some(row),
+            (Some(listed), Some(given)) if is(given, listed) => return Some(row),
+            _ => {}
+        }
+    }
+    plain
 }
 
 #[inline]
 fn is(given: &[u8], upper_case: &[u8]) -> bool {
-    let mut pairs = given.iter().zip(upper_case);
-    given.len() == upper_case.len() && pairs.all(|(a, b)| a == b || a.to_ascii_uppercase() == *b)
+    let is_exact = || match given.len() {
+        ..=8 => ends(given) == ends(upper_case),
+        _ => given == upper_case,
+    };
+    given.len() == upper_case.len() && (is_exact() || is_in_any_case(given, upper_case))
 }
 
-/// Reads the length and four bytes, so that it has no loop.
+fn is_in_any_case(given: &[u8], upper_case: &[u8]) -> bool {
+    let mut pairs = given.iter().zip(upper_case);
+    pairs.all(|(given, listed)| given.to_ascii_uppercase() == *listed)
+}
+
+/// The first and the last four bytes, read without a loop: all of a name of up to eight.
+#[inline]
+const fn ends(name: &[u8]) -> u64 {
+    match (name.first_chunk(), name.last_chunk(), name) {
+        (Some(first), Some(last), _) => {
+            u32::from_le_bytes(*first) as u64 | (u32::from_le_bytes(*last) as u64) << 32
+        }
+        (_, _, &[a, b, c]) => u32::from_le_bytes([a, b, c, 0]) as u64,
+        (_, _, &[a, b]) => u16::from_le_bytes([a, b]) as u64,
+        (_, _, &[a]) => a as u64,
+        _ => 0,
+    }
+}
+
 #[inline]
 const fn hash(name: &[u8]) -> usize {
-    const WITHOUT_CASE: u32 = !0x2020_2020;
-    const MULTIPLIER: u32 = 0x9E37_79B1;
-    let ([first, second, ..], [.., before_last, last]) = (name, name) else {
-        return 0;
-    };
-    let ends = u32::from_le_bytes([*first, *second, *before_last, *last]) & WITHOUT_CASE;
-    let mixed = ends.wrapping_add((name.len() as u32) << 5);
-    (mixed.wrapping_mul(MULTIPLIER) >> (u32::BITS - BITS)) as usize
+    const WITHOUT_CASE: u64 = !0x2020_2020_2020_2020;
+    const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+    let mixed = (ends(name) & WITHOUT_CASE).wrapping_add(name.len() as u64);
+    (mixed.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - BITS)) as usize
 }
 
 const fn build(table: &[Command]) -> [u16; SIZE] {

@@ -37,14 +37,14 @@ pub enum Keys {
 impl Keys {
     /// The positions of the keys in a request of `len` arguments, which `argument` gives by
     /// position. Where the request is malformed, they still lie inside it.
+    #[inline]
     pub fn positions<A: AsRef<[u8]> + Default>(
         self,
         len: usize,
         argument: impl Fn(usize) -> A,
     ) -> impl Iterator<Item = usize> {
-        let argument = |at| if at < len { argument(at) } else { A::default() };
-        let (leading, rest, step) = match self {
-            Self::None => (0..0, 0..0, 1),
+        let (mut leading, mut rest, step) = match self {
+            // Nearly every command, so it is settled in line.
             Self::Range { first, last, step } => {
                 let end = match usize::try_from(last) {
                     Ok(last) => last + 1,
@@ -52,6 +52,28 @@ impl Keys {
                 };
                 (0..0, first.into()..end, step)
             }
+            _ => self.search(len, argument),
+        };
+        core::iter::from_fn(move || {
+            if let Some(at) = leading.next() {
+                return (at < len).then_some(at);
+            }
+            let at = rest.next().filter(|&at| at < len)?;
+            rest.start = at.saturating_add(step.max(1).into());
+            Some(at)
+        })
+    }
+
+    /// For keys that the arguments place: some adjacent ones, then others and their distance.
+    #[inline(never)]
+    fn search<A: AsRef<[u8]> + Default>(
+        self,
+        len: usize,
+        argument: impl Fn(usize) -> A,
+    ) -> (Range<usize>, Range<usize>, u8) {
+        let argument = |at| if at < len { argument(at) } else { A::default() };
+        match self {
+            Self::None | Self::Range { .. } => (0..0, 0..0, 1),
             Self::Counted { first, count, step } => {
                 let digits = argument(count.into());
                 let digits = str::from_utf8(digits.as_ref()).unwrap_or_default();
@@ -86,9 +108,7 @@ impl Keys {
                 (0..0, keys.map_or(3..4, |at| at + 1..len), 1)
             }
             Self::Migrated => (3..4, 0..0, 1),
-        };
-        let positions = leading.chain(rest.step_by(step.max(1).into()));
-        positions.take_while(move |&at| at < len)
+        }
     }
 }
 

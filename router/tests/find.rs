@@ -64,3 +64,24 @@ fn special_flags_are_those_of_the_table() {
         assert_eq!(flag, command.flags & special, "{}", command.name);
     }
 }
+
+#[test]
+fn a_changed_byte_never_finds_the_same_command() {
+    for command in commands() {
+        let (name, subcommand) = command.words();
+        for (at, bit) in (0..name.len()).flat_map(|at| (0..8).map(move |bit| (at, bit))) {
+            let mut changed = name.as_bytes().to_vec();
+            changed[at] ^= 1 << bit;
+            let found = find(&changed, subcommand.map(str::as_bytes));
+            let is_same = found.is_some_and(|found| found.name == command.name);
+            assert_eq!(is_same, changed.eq_ignore_ascii_case(name.as_bytes()));
+        }
+    }
+}
+
+#[test]
+fn arguments_may_be_made_on_demand() {
+    let words = ["EVAL", "s", "2", "a", "b", "c"];
+    let keys = find(b"EVAL", None).unwrap().keys;
+    assert!(keys.positions(6, |at| words[at].to_owned()).eq([3, 4]));
+}
