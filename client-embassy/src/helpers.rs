@@ -12,9 +12,17 @@
 //! # fn main() {}
 //! ```
 
+use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 pub use resplet_core::helpers::*;
 
-use crate::{Clock, EmbassyClock, Instant};
+use crate::{Clock, EmbassyClock, Handle, Instant};
+
+/// The helpers of a [`Client`](crate::Client) on a device, as a task's signature names them.
+pub type EmbassyHelpers<'a, M = CriticalSectionRawMutex> = Helpers<Handle<'a, M>, EmbassyRuntime>;
+
+/// The helpers of a [`Client`](crate::Client) on a computer.
+#[cfg(feature = "std")]
+pub type HostHelpers<'a, M = CriticalSectionRawMutex> = Helpers<Handle<'a, M>, HostRuntime>;
 
 /// The time of `embassy-time`, and entropy from the firmware.
 #[derive(Clone, Copy, Debug)]

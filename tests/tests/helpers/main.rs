@@ -1,0 +1,10 @@
+//! Locks, leases, limits and the other helpers, through the host client on real servers.
+
+mod conformance;
+mod contention;
+mod faults;
+mod harness;
+mod relay;
+mod scripts;
+mod stored;
+mod suite;
