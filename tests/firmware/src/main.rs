@@ -9,6 +9,7 @@
 mod batches;
 mod commands;
 mod connection;
+mod helpers;
 mod sharing;
 mod streams;
 mod subscriptions;
@@ -39,7 +40,12 @@ async fn main(spawner: Spawner) {
     let stack = qemu_board::network(spawner).await;
     add_name_server(stack);
     let redis = connect(spawner, stack, url);
-    match run(scenario, redis, spawner).await {
+    let outcome = match scenario {
+        "helpers" => helpers::suite(redis).await,
+        "lock_scope" => helpers::scope(redis).await,
+        _ => run(scenario, redis, spawner).await.map_err(Into::into),
+    };
+    match outcome {
         Ok(()) => println!("passed"),
         Err(error) => panic!("{error}"),
     }

@@ -73,6 +73,26 @@ fn batches_watches_and_blocking_calls_work_under_both_protocols() {
 }
 
 #[test]
+fn helpers_work_on_every_server() {
+    for kind in [Kind::Redis, Kind::Valkey, Kind::Ruvio] {
+        let server = Server::start(kind, &[]);
+        Device::start(&server, "helpers", URL).passes();
+        assert_eq!(server.command::<u32>(&["GET", "cache"]), 1);
+    }
+}
+
+#[test]
+fn a_scope_renews_its_lock_and_learns_of_its_loss() {
+    let server = Server::redis();
+    let mut device = Device::start(&server, "lock_scope", URL);
+    device.wait_for("renewed");
+    assert_eq!(server.command::<String>(&["GET", "valve"]).len(), 32);
+    server.run(&["SET", "valve", "host"]);
+    device.passes();
+    assert_eq!(server.command::<String>(&["GET", "valve"]), "host");
+}
+
+#[test]
 fn many_tasks_share_one_connection() {
     let server = Server::redis();
     let mut device = Device::start(&server, "many_tasks", URL);

@@ -6,7 +6,7 @@ use resplet_core::args::render;
 use resplet_embassy::helpers::{Derived, Fill, Filter, HelperError};
 use resplet_tests::{Kind, Server};
 
-use crate::harness::{Direct, LONG, assert_invalid, block_on, connect, forbidden, giving};
+use crate::harness::{Direct, LONG, assert_invalid, block_on, code, connect, forbidden, giving};
 
 /// Leaves one key of each kind, and calls `look` while the last is being filled.
 async fn store_everything(helpers: &Direct, look: impl FnOnce()) -> Result<(), HelperError> {
@@ -124,6 +124,18 @@ fn ruvio_keeps_its_own_keys_which_its_own_commands_share() {
     assert_eq!(number(&["BF.EXISTS", "seen", "abc"]), Some(1));
     let record: Vec<String> = server.command(&["IDEM", "act", "BEGIN", "f", "other", "1000"]);
     assert_eq!(record, ["completed", "v"]);
+
+    block_on(async {
+        let portable = connect(server.port()).with_portable_leases();
+        assert_eq!(code(portable.try_lease("lease", LONG).await), "WRONGTYPE");
+        assert_eq!(
+            code(portable.try_permit("permit", 9, LONG).await),
+            "WRONGTYPE"
+        );
+        assert!(portable.try_lease("mixed", LONG).await.unwrap().is_some());
+        let native = connect(server.port());
+        assert_eq!(code(native.try_lease("mixed", LONG).await), "WRONGTYPE");
+    });
 }
 
 #[test]
