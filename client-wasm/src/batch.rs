@@ -2,13 +2,14 @@
 //!
 //! A batch is a list of three-word rows and a run of bytes. A call is the row `[id, reply form,
 //! argument count]`, then one row `[kind, start, end]` for each argument, which names its bytes.
+//! A call [for a task](Form::Task) has two rows of [`Address`] after its arguments.
 
 use std::{ops::Range, rc::Rc, time::Duration};
 
 use resp_nostd::{Arguments, Sink};
 use resplet_core::{
     InvalidArgument,
-    args::{ArgWriter, Millis, Seconds, ToArg, ToArgs},
+    args::{self, ArgWriter, Millis, Seconds, ToArg, ToArgs},
     command::check_raw,
     commands::shapes,
     reply::Shape,
@@ -39,8 +40,21 @@ pub enum Form {
     Bytes = 2,
     /// The caller asked for bytes.
     Binary = 4,
+    /// The call is for a task, not for the ring.
+    Task = 8,
     /// Times the place of its shape in [`shapes::ALL`].
-    Shape = 8,
+    Shape = 16,
+}
+
+/// Which task a call is for.
+pub struct Address {
+    /// The [`Job`](crate::tasks::Job) that the call starts, or its other purpose.
+    pub job: u32,
+    pub task: usize,
+    /// The task whose link it uses.
+    pub holder: Option<usize>,
+    /// How many of the latest members go with it.
+    pub members: usize,
 }
 
 type Row = [u32; 3];
@@ -51,6 +65,7 @@ struct Batch {
 }
 
 /// One call. It keeps its batch until it ends, in case the core asks for its arguments again.
+#[derive(Clone)]
 pub struct Call {
     /// JavaScript's name for it.
     pub id: u32,
@@ -80,6 +95,24 @@ pub fn calls(words: Vec<u32>, bytes: Vec<u8>) -> impl Iterator<Item = Call> {
     })
 }
 
+/// Copies the commands of one of the core's futures, which may move or end while they are sent.
+pub fn copy<'a>(
+    count: u32,
+    command: &dyn Fn(u32) -> &'a dyn ToArgs,
+) -> Result<Vec<Call>, InvalidArgument> {
+    let (mut words, mut bytes) = (Vec::new(), Vec::new());
+    for command in (0..count).map(command) {
+        let count = args::count(command)?;
+        words.extend_from_slice(&[0, 0, count as u32]);
+        for index in 0..count {
+            let start = bytes.len() as u32;
+            args::append(command, index, &mut bytes)?;
+            words.extend_from_slice(&[Staged::Bytes as u32, start, bytes.len() as u32]);
+        }
+    }
+    Ok(calls(words, bytes).collect())
+}
+
 impl Batch {
     fn rows(&self) -> &[Row] {
         self.words.as_chunks().0
@@ -102,6 +135,42 @@ impl Batch {
 impl Call {
     pub fn is_binary(&self) -> bool {
         self.form & (Form::Binary as u32 | Form::Bytes as u32) != 0
+    }
+
+    pub fn is_for_task(&self) -> bool {
+        self.form & Form::Task as u32 != 0
+    }
+
+    /// Takes the address off a call for a task.
+    pub fn take_address(&mut self) -> Address {
+        self.rows.end -= 2;
+        let rows = &self.batch.rows()[self.rows.end..];
+        let ([job, task, holder], [members, ..]) = (rows[0], rows[1]);
+        Address {
+            job,
+            task: task as usize,
+            holder: (holder != u32::MAX).then_some(holder as usize),
+            members: members as usize,
+        }
+    }
+
+    /// The argument at `index`.
+    pub fn arg(&self, index: usize) -> &[u8] {
+        self.batch.bytes(&self.rows()[index])
+    }
+
+    /// Takes the first `count` arguments off.
+    pub fn take_args(&mut self, count: usize) -> Self {
+        let mut front = self.clone();
+        self.rows.start += count;
+        front.rows.end = self.rows.start;
+        front
+    }
+
+    /// How long the server may hold the command, if it may.
+    pub fn wait(&self) -> Option<Duration> {
+        let is_wait = |row: &&Row| row[0] >= Staged::WaitMillis as u32;
+        self.batch.millis(self.rows().iter().find(is_wait)?)?.ok()
     }
 
     /// Checks the arguments, and settles the shape of the reply.

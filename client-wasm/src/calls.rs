@@ -1,13 +1,14 @@
 //! The calls that have not ended, and the core's view of this front end.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, rc::Rc};
 
 use resplet_core::{
+    args::ToArgs,
     reply::Item,
     session::{self, CallId, Flow, FrontEnd, PubSub, Reader, Request, Slot, Subscriptions},
 };
 
-use crate::{batch::Call, subscribers::Subscribers, tape::Tape};
+use crate::{batch::Call, driver::Carried, subscribers::Subscribers, tape::Tape};
 
 pub type Session = session::Session<Page>;
 
@@ -33,11 +34,31 @@ impl FrontEnd for Page {
     }
 }
 
+/// Whom a slot of the ring answers.
+pub enum Caller {
+    /// A promise, through its link's tape.
+    Promise(Call),
+    /// One of the core's futures, through a recording.
+    Task(Rc<Carried>),
+}
+
+impl Caller {
+    #[inline]
+    pub fn command(&self, index: u32) -> &dyn ToArgs {
+        match self {
+            Self::Promise(call) => call,
+            Self::Task(carried) => &carried.commands[index as usize],
+        }
+    }
+}
+
 pub struct Calls {
     /// By slot.
-    pub in_ring: Vec<Option<Call>>,
+    pub in_ring: Vec<Option<Caller>>,
     /// Those that found the ring full, oldest first.
-    pub waiting: VecDeque<(Request, Call)>,
+    pub waiting: VecDeque<(Request, Caller)>,
+    /// The tasks that have a call that has ended, and are to be polled.
+    pub woken: Vec<usize>,
 }
 
 impl Calls {
@@ -45,26 +66,30 @@ impl Calls {
         Self {
             in_ring: (0..ring_size).map(|_| None).collect(),
             waiting: VecDeque::new(),
+            woken: Vec::new(),
         }
     }
 }
 
-/// Lays one link's replies on its tape.
+/// Lays one link's replies on its tape, or records them for their tasks.
 pub struct Replies<'a> {
-    pub calls: &'a mut [Option<Call>],
+    pub link: usize,
+    pub calls: &'a mut Calls,
     pub tape: &'a mut Tape,
+    /// A task must see its replies before any later ones are trusted.
+    pub is_paused: bool,
 }
 
 impl Reader for Replies<'_> {
     fn reads(&self, _: CallId) -> bool {
-        true
+        !self.is_paused
     }
 
     #[inline(always)]
     fn read(&mut self, call: CallId, item: Item<'_>, last: bool) -> Flow {
         if self.tape.open_id().is_none() {
-            let Some(call) = &self.calls[call.slot()] else {
-                return Flow::Done;
+            let Some(Caller::Promise(call)) = &self.calls.in_ring[call.slot()] else {
+                return self.record(call, item, last);
             };
             self.tape.start(call.id, call.is_binary());
             self.tape.shape(call.shape);
@@ -72,7 +97,24 @@ impl Reader for Replies<'_> {
         self.tape.push_shaped(item);
         if last {
             self.tape.finish();
-            self.calls[call.slot()] = None;
+            self.calls.in_ring[call.slot()] = None;
+        }
+        Flow::More
+    }
+}
+
+impl Replies<'_> {
+    #[inline(never)]
+    fn record(&mut self, call: CallId, item: Item<'_>, last: bool) -> Flow {
+        let place = &mut self.calls.in_ring[call.slot()];
+        let Some(Caller::Task(carried)) = place else {
+            return Flow::Done;
+        };
+        if carried.record(self.link, item, last) {
+            // A refused `EXEC` may leave the server answering `QUEUED` to everyone.
+            self.is_paused = carried.commands.len() > 1 && matches!(item, Item::Error(_));
+            self.calls.woken.push(carried.task);
+            *place = None;
         }
         Flow::More
     }

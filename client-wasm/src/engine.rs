@@ -1,4 +1,4 @@
-//! What JavaScript calls, and the one place where the client is borrowed.
+//! What JavaScript calls, and the loop that follows each such call.
 
 use std::{
     cell::RefCell,
@@ -9,7 +9,8 @@ use std::{
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    batch, client::Client, host::Host, link::Credentials, options::Options, tape::Tape, time::Timer,
+    batch, client::Client, host::Host, link::Credentials, options::Options, subscribers::Kind,
+    tape::Tape, tasks::Tasks, time::Timer,
 };
 
 /// The cluster slot of `key`.
@@ -23,7 +24,8 @@ pub fn key_slot(key: &[u8]) -> u16 {
 pub struct Engine(Rc<Shared>);
 
 struct Shared {
-    client: RefCell<Client>,
+    client: Rc<RefCell<Client>>,
+    tasks: RefCell<Tasks>,
     host: Host,
 }
 
@@ -49,20 +51,33 @@ impl Engine {
                     shared.drive(|client| client.handle_socket(link, event));
                 }
             });
-            let client = Client::new(host.clone(), options, seed, timer, on_socket).into();
-            Shared { client, host }
+            let client = Client::new(host.clone(), options, seed, timer, on_socket);
+            let client = Rc::new(RefCell::new(client));
+            let tasks = RefCell::new(Tasks::new(Rc::clone(&client)));
+            Shared {
+                client,
+                tasks,
+                host,
+            }
         })))
     }
 
     /// Takes a batch of calls.
     pub fn flush(&self, words: Vec<u32>, bytes: Vec<u8>) {
-        self.0
-            .drive(|client| client.submit(batch::calls(words, bytes)));
+        let Shared { client, tasks, .. } = &*self.0;
+        client.borrow_mut().read_clock();
+        let mut calls = batch::calls(words, bytes);
+        let mut next_for_task = || client.borrow_mut().submit(&mut calls);
+        while let Some(call) = next_for_task() {
+            tasks.borrow_mut().deliver(call);
+        }
+        self.0.settle();
     }
 
     /// Adds a subscriber. Its id is in use until it is reported to have left.
-    pub fn subscribe(&self, id: usize, channel: Vec<u8>, binary: bool) {
-        self.0.drive(|client| client.subscribe(id, channel, binary));
+    pub fn subscribe(&self, id: usize, kind: Kind, channel: Vec<u8>, binary: bool) {
+        self.0
+            .drive(|client| client.subscribe(id, kind.into(), channel, binary));
     }
 
     /// Ends a subscription.
@@ -102,17 +117,33 @@ impl Shared {
         let mut client = self.client.borrow_mut();
         client.read_clock();
         action(&mut client);
-        client.advance();
         drop(client);
+        self.settle();
+    }
+
+    /// Runs the tasks and the client until neither has more to do.
+    #[inline(never)]
+    fn settle(&self) {
+        loop {
+            self.tasks.borrow_mut().run();
+            let mut client = self.client.borrow_mut();
+            client.advance();
+            if client.calls.woken.is_empty() {
+                break;
+            }
+        }
         self.report();
     }
 
     /// Tells JavaScript what has happened, with the client not borrowed.
     fn report(&self) {
-        let link_count = self.client.borrow().link_count();
-        for link in 0..link_count {
+        let find = |start| self.client.borrow().next_with_replies(start);
+        let mut start = 0;
+        while let Some(link) = find(start) {
             self.play(&|client| client.reply_tape(link), Host::replies);
+            start = link + 1;
         }
+        self.play(&|client| &mut client.answers, Host::replies);
         let events = mem::take(&mut self.client.borrow_mut().events);
         for event in events {
             self.host.report(event);

@@ -1,12 +1,15 @@
 //! The core's errors, as JavaScript sees them.
 
-use resplet_core::{Cause, Error};
+use resplet_core::{Cause, Error, reply::DecodeError};
 
 /// The parts of a `RespletError`.
 pub struct Failure {
     pub code: String,
     pub message: String,
     pub cause: Option<Cause>,
+    /// What a reply that is too large needs, or else 0.
+    pub size: usize,
+    pub is_unsupported: bool,
 }
 
 /// Why a link closed, with what only this side knows of it, such as the bridge's close reason.
@@ -18,18 +21,26 @@ pub struct Outage {
 impl Failure {
     /// Describes `error`, with the detail of the outage that caused it, if one of these did.
     pub fn new<'a>(error: &Error, outages: impl IntoIterator<Item = &'a Outage>) -> Self {
+        let size = match error {
+            Error::Decode(DecodeError::TooLarge { size }) => *size,
+            _ => 0,
+        };
         let (code, cause) = match error {
+            _ if size > 0 => ("TOO_LARGE", None),
             Error::Server(error) => (error.code(), None),
             Error::InvalidArgument(_) => ("INVALID_ARGUMENT", None),
             Error::NotSent(cause) => ("NOT_SENT", Some(*cause)),
             Error::OutcomeUnknown(Cause::Protocol) => ("PROTOCOL", Some(Cause::Protocol)),
             Error::OutcomeUnknown(cause) => ("OUTCOME_UNKNOWN", Some(*cause)),
+            Error::Conflict => ("CONFLICT", None),
             _ => ("PROTOCOL", None),
         };
         let mut failure = Self {
             code: code.to_owned(),
             message: error.to_string(),
             cause,
+            size,
+            is_unsupported: matches!(error, Error::Server(error) if error.is_unsupported()),
         };
         if let Some(outage) = outages.into_iter().find(|it| Some(it.cause) == cause) {
             failure.explain(outage);

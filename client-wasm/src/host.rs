@@ -26,7 +26,14 @@ extern "C" {
     pub fn messages(this: &Host, rows: &[u32], json: &[u8], bytes: &[u8]);
 
     #[wasm_bindgen(method)]
-    fn error(this: &Host, code: &str, message: &str, reason: Option<String>) -> JsValue;
+    fn error(
+        this: &Host,
+        code: &str,
+        message: &str,
+        reason: Option<String>,
+        size: usize,
+        unsupported: bool,
+    ) -> JsValue;
 
     #[wasm_bindgen(method, js_name = callFailed)]
     fn call_failed(this: &Host, id: u32, error: JsValue);
@@ -90,7 +97,13 @@ impl Host {
     fn to_error(&self, failure: Option<Failure>) -> JsValue {
         failure.map_or(JsValue::UNDEFINED, |failure| {
             let reason = failure.cause.map(|cause| format!("{cause:?}"));
-            self.error(&failure.code, &failure.message, reason)
+            self.error(
+                &failure.code,
+                &failure.message,
+                reason,
+                failure.size,
+                failure.is_unsupported,
+            )
         })
     }
 }

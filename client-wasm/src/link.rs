@@ -41,6 +41,8 @@ pub struct Link {
     pub attempt: u32,
     pub credentials: Option<Credentials>,
     pub inbox: Inbox,
+    /// The rest of the inbox waits until the tasks have run.
+    pub is_paused: bool,
     pub tape: Tape,
     /// Why it last closed.
     pub outage: Option<Outage>,
@@ -57,13 +59,18 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    /// Shows `parse` what was left over, then `message`, and keeps what it leaves.
-    pub fn receive(&mut self, message: &Uint8Array, parse: impl FnOnce(&mut &[u8])) {
+    pub fn receive(&mut self, message: &Uint8Array) {
         let end = self.len + message.length() as usize;
         if self.buffer.len() < end {
             self.buffer.resize(end, 0);
         }
         message.copy_to(&mut self.buffer[self.len..end]);
+        self.len = end;
+    }
+
+    /// Shows `parse` all that has come in, and keeps what it leaves.
+    pub fn parse(&mut self, parse: impl FnOnce(&mut &[u8])) {
+        let end = self.len;
         let mut input = &self.buffer[..end];
         parse(&mut input);
         self.len = input.len();

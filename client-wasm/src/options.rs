@@ -8,6 +8,7 @@ use wasm_bindgen::prelude::*;
 use crate::time;
 
 const DEFAULT_RING_SIZE: usize = 4_096;
+const DEFAULT_MAX_LINKS: usize = 16;
 const DEFAULT_MAX_REPLY_BYTES: u32 = 128 << 20;
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_millis(100);
 const DEFAULT_RETRY_CAP: Duration = Duration::from_secs(4);
@@ -28,6 +29,8 @@ extern "C" {
     fn protocol(this: &Options) -> Option<u32>;
     #[wasm_bindgen(method, getter = ringSize)]
     fn given_ring_size(this: &Options) -> Option<usize>;
+    #[wasm_bindgen(method, getter = maxLinks)]
+    fn given_max_links(this: &Options) -> Option<usize>;
     #[wasm_bindgen(method, getter = maxReplyBytes)]
     fn given_max_reply_bytes(this: &Options) -> Option<u32>;
     #[wasm_bindgen(method, getter)]
@@ -54,6 +57,10 @@ extern "C" {
 impl Options {
     pub fn ring_size(&self) -> usize {
         self.given_ring_size().unwrap_or(DEFAULT_RING_SIZE)
+    }
+
+    pub fn max_links(&self) -> usize {
+        self.given_max_links().unwrap_or(DEFAULT_MAX_LINKS)
     }
 
     pub fn max_reply_bytes(&self) -> u32 {

@@ -1,13 +1,34 @@
 //! Keeps the page's subscribers for the core, and lays their messages on a tape.
+//!
+//! A message for a pattern is the list `[message, channel]`.
 
 use std::mem;
 
 use resplet_core::{
-    reply::{Chunk, Item},
+    reply::{Chunk, Item, Shape},
     session::{self, Membership, Notice, Topic},
 };
+use wasm_bindgen::prelude::*;
 
 use crate::tape::Tape;
+
+/// A [`Topic`], for JavaScript.
+#[wasm_bindgen]
+pub enum Kind {
+    Channel,
+    Pattern,
+    Shard,
+}
+
+impl From<Kind> for Topic {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Channel => Self::Channel,
+            Kind::Pattern => Self::Pattern,
+            Kind::Shard => Self::Shard,
+        }
+    }
+}
 
 struct Subscriber {
     channel: Vec<u8>,
@@ -25,6 +46,8 @@ pub struct Subscribers {
     /// The chunks of that message so far, while they are within the limit, and their size.
     chunks: Vec<u8>,
     size: usize,
+    /// How many of those bytes are the channel that a pattern matched.
+    channel_len: Option<usize>,
     max_size: usize,
     pub tape: Tape,
     pub notices: Vec<(usize, Notice)>,
@@ -38,6 +61,7 @@ impl Subscribers {
             receivers: Vec::new(),
             chunks: Vec::new(),
             size: 0,
+            channel_len: None,
             max_size: max_size as usize,
             tape: Tape::new(max_size),
             notices: Vec::new(),
@@ -59,12 +83,19 @@ impl Subscribers {
         });
     }
 
+    fn gather(&mut self, bytes: &[u8]) {
+        self.size = self.size.saturating_add(bytes.len());
+        if self.size <= self.max_size {
+            self.chunks.extend_from_slice(bytes);
+        }
+    }
+
     fn channel(&self, id: usize) -> &[u8] {
         self.entries[id].as_ref().map_or(&[], |it| &it.channel)
     }
 
     /// The subscribers that take the messages of `channel`, and whether each wants bytes.
-    fn listeners(&self, channel: &[u8]) -> impl Iterator<Item = (usize, bool)> {
+    fn listeners(&self, topic: Topic, channel: &[u8]) -> impl Iterator<Item = (usize, bool)> {
         let first = self
             .by_channel
             .partition_point(|&id| self.channel(id) < channel);
@@ -72,7 +103,7 @@ impl Subscribers {
             .iter()
             .filter_map(|&id| Some((id, self.entries[id].as_ref()?)))
             .take_while(move |(_, subscriber)| subscriber.channel == channel)
-            .filter(|(_, subscriber)| subscriber.membership.is_listening())
+            .filter(move |(_, it)| it.membership.topic() == topic && it.membership.is_listening())
             .map(|(id, subscriber)| (id, subscriber.binary))
     }
 }
@@ -88,12 +119,16 @@ impl session::Subscribers for Subscribers {
     }
 
     fn shares_channel(&self, id: usize) -> bool {
-        self.listeners(self.channel(id)).next().is_some()
+        let is_shared = |it: &Subscriber| {
+            let mut listeners = self.listeners(it.membership.topic(), &it.channel);
+            listeners.next().is_some()
+        };
+        self.entries[id].as_ref().is_some_and(is_shared)
     }
 
     fn find_confirmed(&self, topic: Topic, channel: &[u8]) -> Option<usize> {
-        let fits = |it: &Subscriber| it.membership.topic() == topic && it.membership.is_confirmed();
-        let mut ids = self.listeners(channel).map(|(id, _)| id);
+        let fits = |it: &Subscriber| it.membership.is_confirmed();
+        let mut ids = self.listeners(topic, channel).map(|(id, _)| id);
         ids.find(|&id| self.entries[id].as_ref().is_some_and(fits))
     }
 
@@ -112,37 +147,45 @@ impl session::Subscribers for Subscribers {
         self.notices.push((id, notice));
     }
 
-    fn begin_message(&mut self, _: Topic, channel: &[u8]) {
+    fn begin_message(&mut self, topic: Topic, channel: &[u8]) {
         self.receivers.clear();
         let mut receivers = mem::take(&mut self.receivers);
-        receivers.extend(self.listeners(channel));
+        receivers.extend(self.listeners(topic, channel));
         self.receivers = receivers;
         self.chunks = Vec::new();
         self.size = 0;
+        self.channel_len = None;
     }
 
-    fn continue_channel(&mut self, _: Chunk<'_>) {}
+    fn continue_channel(&mut self, chunk: Chunk<'_>) {
+        self.gather(chunk.bytes);
+        self.channel_len = Some(self.size);
+    }
 
     fn continue_message(&mut self, chunk: Chunk<'_>) {
         let whole = chunk.last && self.size == 0;
-        self.size = self.size.saturating_add(chunk.bytes.len());
-        let fits = self.size <= self.max_size;
-        if fits && !whole {
-            self.chunks.extend_from_slice(chunk.bytes);
+        match whole {
+            true => self.size = chunk.bytes.len(),
+            false => self.gather(chunk.bytes),
         }
         if !chunk.last {
             return;
         }
         let chunks = mem::take(&mut self.chunks);
-        let message = if whole { chunk.bytes } else { &chunks };
+        let bytes = if whole { chunk.bytes } else { &chunks };
         for &(id, binary) in &self.receivers {
-            self.tape.start(id as u32, binary);
-            if fits {
-                self.tape.push(Item::whole(message));
-            } else {
+            let mut write = |item| self.tape.write(id as u32, binary, &Shape::Any, item);
+            if self.size > self.max_size {
+                self.tape.start(id as u32, binary);
                 self.tape.skip_string(self.size);
+            } else if let Some(len) = self.channel_len {
+                write(Item::List(Some(2)));
+                write(Item::whole(&bytes[len..]));
+                write(Item::whole(&bytes[..len]));
+            } else {
+                write(Item::whole(bytes));
             }
-            self.tape.finish();
+            self.tape.end();
         }
     }
 }

@@ -1,33 +1,37 @@
-import { Form } from "../pkg/engine.js";
-import { type Command, parse } from "./command.js";
-import { Commands } from "./commands.js";
+import { Form, Kind } from "../pkg/engine.js";
+import { Caller } from "./caller.js";
 import { Connection } from "./connection.js";
-import type { RespletError } from "./errors.js";
-import { type ConnectOptions, checkConnectOptions, checkUrl } from "./options.js";
-import type { SubscribeOptions, Subscription } from "./subscriptions.js";
-import type { Reply, Value } from "./types.js";
+import { invalid, type RespletError, typeOf } from "./errors.js";
+import { type BacklogOptions, Inbox, type Messages } from "./inbox.js";
+import {
+  type ConnectOptions,
+  checkConnectOptions,
+  checkOptions,
+  checkUrl,
+  isFunction,
+  whole,
+} from "./options.js";
+import type { Listener, SubscribeOptions, Subscription } from "./subscriptions.js";
+import type { Value } from "./types.js";
 import { loadEngine } from "./wasm.js";
 
-const RAW = /* @__PURE__ */ parse("l", [], Form.Raw | Form.Binary);
-
 /** The calls of a client, with strings of type `S` in their results. */
-export class Session<S> extends Commands<S> {
+export class Session<S> extends Caller<S> {
   readonly #connection: Connection;
   readonly #binary: number;
+  #bytes: Session<Uint8Array<ArrayBuffer>> | undefined;
 
   /** @internal */
   constructor(connection: Connection, binary: number) {
-    super();
+    super(connection, binary);
     this.#connection = connection;
     this.#binary = binary;
   }
 
-  /**
-   * Sends any command: `call("OBJECT", "FREQ", key)`. Those that would block the shared connection
-   * or change its state, such as `BLPOP`, `MULTI` and `SELECT`, are refused.
-   */
-  call(...command: [name: string, ...args: Value[]]): Promise<Reply<S>> {
-    return this.send(RAW, [command]);
+  /** The same calls on the same connection, with strings left as bytes. */
+  override get bytes(): Session<Uint8Array<ArrayBuffer>> {
+    this.#bytes ??= new Session(this.#connection, Form.Binary);
+    return this.#bytes;
   }
 
   /**
@@ -37,31 +41,73 @@ export class Session<S> extends Commands<S> {
   subscribe<C extends Value>(
     channel: C,
     onMessage: (message: S, channel: C) => unknown,
-    options: SubscribeOptions = {},
-  ): Promise<Subscription> {
-    return this.#connection.subscribe(channel, onMessage, options, this.#binary);
+    options?: SubscribeOptions,
+  ): Promise<Subscription>;
+  /** The same for `for await`: messages wait in a backlog until they are taken. */
+  subscribe<C extends Value>(channel: C, options?: BacklogOptions): Promise<Messages<S, C>>;
+  subscribe(channel: Value, ...rest: unknown[]): Promise<Subscription> {
+    return this.#subscribe(Kind.Channel, channel, ...rest);
   }
 
-  /** @internal */
-  protected send<T>(command: Command, args: readonly unknown[]): Promise<T> {
-    return this.#connection.send(command, args, this.#binary);
+  /** Like `subscribe`, for every channel that fits a glob. */
+  psubscribe(
+    pattern: Value,
+    onMessage: (message: S, channel: S) => unknown,
+    options?: SubscribeOptions,
+  ): Promise<Subscription>;
+  /** The same for `for await`: messages wait in a backlog until they are taken. */
+  psubscribe(pattern: Value, options?: BacklogOptions): Promise<Messages<S, S>>;
+  psubscribe(pattern: Value, ...rest: unknown[]): Promise<Subscription> {
+    return this.#subscribe(Kind.Pattern, pattern, ...rest);
+  }
+
+  /** Like `subscribe`, for a channel that `spublish` reaches. */
+  ssubscribe<C extends Value>(
+    channel: C,
+    onMessage: (message: S, channel: C) => unknown,
+    options?: SubscribeOptions,
+  ): Promise<Subscription>;
+  /** The same for `for await`: messages wait in a backlog until they are taken. */
+  ssubscribe<C extends Value>(channel: C, options?: BacklogOptions): Promise<Messages<S, C>>;
+  ssubscribe(channel: Value, ...rest: unknown[]): Promise<Subscription> {
+    return this.#subscribe(Kind.Shard, channel, ...rest);
+  }
+
+  // Not `async`: the caller must have its subscription before the first callback runs.
+  #subscribe(kind: Kind, name: Value, second: unknown = {}, third: unknown = {}) {
+    try {
+      const join = (listener: Listener) =>
+        this.#connection.subscribe(kind, name, listener, this.#binary);
+      if (typeof second === "function") {
+        const options = third as SubscribeOptions;
+        checkOptions(options, { onGap: isFunction, onError: isFunction });
+        return join({ ...options, onMessage: second as Listener["onMessage"] });
+      }
+      if (typeof second !== "object") throw invalid(`the callback is ${typeOf(second)}`);
+      const [options, limit] = [second as BacklogOptions, whole(1, Number.MAX_SAFE_INTEGER)];
+      checkOptions(options, { maxBacklog: limit, maxBacklogSize: limit });
+      const inbox = new Inbox(options);
+      return join(inbox.listener).then((subscription) => inbox.open(subscription));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 }
 
 /** A connected client. Calls that are made together are sent together, in order. */
 export class Client extends Session<string> {
-  /** The same calls on the same connection, with strings left as bytes. */
-  readonly bytes: Session<Uint8Array<ArrayBuffer>>;
   readonly #connection: Connection;
 
   /** @internal */
   constructor(connection: Connection) {
     super(connection, 0);
-    this.bytes = new Session(connection, Form.Binary);
     this.#connection = connection;
   }
 
-  /** Refuses new calls, ends the subscriptions, and disconnects when the calls made have ended. */
+  /**
+   * Refuses new calls, ends the subscriptions and the blocking calls, and disconnects when the other
+   * calls have ended.
+   */
   close(): Promise<void> {
     return this.#connection.close();
   }

@@ -1,18 +1,22 @@
 // Joins the methods of a client to its engine. The engine's `Host` is this class: see `src/host.rs`.
 
-import { type Change, Engine, Form } from "../pkg/engine.js";
+import { type Change, Engine, Form, Job, type Kind } from "../pkg/engine.js";
 import { Callbacks, guard } from "./callbacks.js";
 import { Calls } from "./calls.js";
 import { type Command, writeCommand } from "./command.js";
-import { invalid, RespletError } from "./errors.js";
+import { invalid, notSent, RespletError } from "./errors.js";
 import { type ConnectOptions, checkCredentials, type LinkEvent } from "./options.js";
 import { Stage, toBytes } from "./stage.js";
-import { type SubscribeOptions, type Subscription, Subscriptions } from "./subscriptions.js";
+import { type Listener, type Subscription, Subscriptions } from "./subscriptions.js";
 import { playTape } from "./tape.js";
+import { checkScope, type Scope, Task } from "./tasks.js";
 
 export class Connection {
   readonly #stage = new Stage();
   readonly #calls = new Calls();
+  /** Of calls and of tasks. */
+  readonly ids = this.#calls.ids;
+  readonly tasks = new Set<Task>();
   readonly #callbacks = new Callbacks();
   readonly #subscriptions: Subscriptions;
   readonly #engine: Engine;
@@ -39,6 +43,10 @@ export class Connection {
     this.#subscriptions = new Subscriptions(this.#engine, this.#calls, this.#callbacks);
   }
 
+  get isWriting(): boolean {
+    return this.#stage.isWriting;
+  }
+
   /** Connects, and gives the event that says how that went. */
   open(): Promise<LinkEvent> {
     return new Promise((resolve) => {
@@ -47,47 +55,75 @@ export class Connection {
     });
   }
 
-  /** `binary` is `Form.Binary` or 0. */
-  send<T>(command: Command, args: readonly unknown[], binary: number): Promise<T> {
-    if (this.#closed) return Promise.reject(closedError());
-    const stage = this.#stage;
-    if (stage.isWriting)
-      return Promise.reject(invalid("a getter or an iterator in an argument made a call"));
-    let form: number;
-    stage.begin();
+  /** Sends a command. `binary` is `Form.Binary` or 0. */
+  send<T>(
+    command: Command,
+    args: readonly unknown[],
+    binary: number,
+    scope: Scope | undefined,
+    mayWait: boolean,
+  ): Promise<T> {
     try {
-      form = writeCommand(stage, command, args);
+      if (scope) checkScope(scope);
+      const form = this.write(command, args, binary, mayWait);
+      if (scope || this.#stage.waits) {
+        // These count the writes of their own link, of which a spare one has had none.
+        const staysShared = !scope?.holder && command.name.startsWith("wait");
+        if (!staysShared) return this.run(form, Job.Command, scope);
+      }
+      return this.#commit(this.ids.take(), form);
     } catch (error) {
-      stage.rollBack();
       return Promise.reject(error);
     }
-    const id = this.#calls.ids.take();
-    stage.commit(id, form & (binary | ~Form.Binary));
-    if (!this.#flushIsDue) {
-      this.#flushIsDue = true;
-      // Cheaper than `queueMicrotask`, which is a call into the browser.
-      Promise.resolve().then(this.#flush);
-    }
-    return this.#calls.promise(id);
   }
 
-  subscribe(
-    channel: unknown,
-    onMessage: unknown,
-    options: SubscribeOptions,
-    binary: number,
-  ): Promise<Subscription> {
-    if (this.#closed) return Promise.reject(closedError());
+  /** Writes a call's arguments, and gives the form of its reply. `post` or `run` must follow. */
+  write(command: Command, args: readonly unknown[], binary: number, mayWait = true): number {
+    if (this.#closed) throw closedError();
+    const stage = this.#stage;
+    if (stage.isWriting) throw invalid("a getter or an iterator in an argument made a call");
+    stage.begin();
     try {
-      this.#flush();
-      return this.#subscriptions.add(channel, onMessage, options, binary !== 0);
+      const form = writeCommand(stage, command, args);
+      if (stage.waits && !mayWait) throw invalid("a pipeline or a transaction cannot block");
+      return form & (binary | ~Form.Binary);
     } catch (error) {
-      return Promise.reject(error);
+      stage.rollBack();
+      throw error;
     }
+  }
+
+  /** Hands what was written to a new task, which has only that to answer. */
+  run<T>(form: number, job: Job, scope: Scope = {}, members = 0): Promise<T> {
+    const { waits } = this.#stage;
+    if (!scope.signal && !waits) return this.post(form, job, undefined, scope.holder?.id, members);
+    const task = new Task(this, scope, waits);
+    return task.post<T>(form, job, members).finally(() => task.release());
+  }
+
+  /** Hands what was written to `task`. One that is never addressed again goes by its call's id. */
+  post<T>(form: number, job: Job, task?: number, holder = -1, members = 0): Promise<T> {
+    const id = this.ids.take();
+    this.#stage.address(job, task ?? id, holder, members);
+    return this.#commit(id, form | Form.Task);
+  }
+
+  /** Sends a `job` that has no arguments and no result, even while the client is closing. */
+  tell(job: Job, task: number, members = 0): void {
+    if (this.#freed) return;
+    this.#stage.begin();
+    this.post(0, job, task, -1, members).catch(() => {});
+  }
+
+  subscribe(kind: Kind, name: unknown, listener: Listener, binary: number): Promise<Subscription> {
+    if (this.#closed) throw closedError();
+    this.#flush();
+    return this.#subscriptions.add(kind, name, listener, binary !== 0);
   }
 
   close(): Promise<void> {
     this.#subscriptions.mute();
+    for (const task of this.tasks) if (task.waits) task.end();
     this.#closed ??= new Promise<void>((resolve) => {
       this.#onIdle = resolve;
       this.#checkIdle();
@@ -99,14 +135,24 @@ export class Connection {
     return this.#closed;
   }
 
+  #commit<T>(id: number, form: number): Promise<T> {
+    this.#stage.commit(id, form);
+    if (!this.#flushIsDue) {
+      this.#flushIsDue = true;
+      // Cheaper than `queueMicrotask`, which is a call into the browser.
+      Promise.resolve().then(this.#flush);
+    }
+    return this.#calls.promise(id);
+  }
+
   readonly #flush = (): void => {
     this.#flushIsDue = false;
     const stage = this.#stage;
-    if (!stage.isEmpty && !stage.isWriting) this.#engine.flush(...stage.take());
+    if (!stage.isEmpty && !stage.isWriting && !this.#freed) this.#engine.flush(...stage.take());
   };
 
   #checkIdle(): void {
-    if (this.#onIdle && this.#calls.ids.inUse === 0) this.#onIdle();
+    if (this.#onIdle && this.ids.inUse === this.tasks.size) this.#onIdle();
   }
 
   // The rest is for the engine.
@@ -150,8 +196,21 @@ export class Connection {
     playTape(rows, json, bytes, this.#subscriptions);
   }
 
-  error(code: string, message: string, reason: string | undefined): RespletError {
-    return new RespletError(code, message, reason === undefined ? reason : { reason });
+  error(
+    code: string,
+    message: string,
+    reason: string | undefined,
+    size: number,
+    unsupported: boolean,
+  ): RespletError {
+    const details = reason
+      ? { reason }
+      : size
+        ? { size }
+        : unsupported
+          ? { unsupported }
+          : undefined;
+    return new RespletError(code, message, details);
   }
 
   callFailed(id: number, error: RespletError): void {
@@ -181,5 +240,5 @@ export class Connection {
 }
 
 function closedError(): RespletError {
-  return new RespletError("NOT_SENT", "not sent: the client is closed", { reason: "Stopped" });
+  return notSent("the client is closed", "Stopped");
 }

@@ -4,7 +4,7 @@ export class RespletError extends Error {
 
   /**
    * The server's first word, such as `WRONGTYPE`, or one of `NOT_SENT`, `OUTCOME_UNKNOWN`,
-   * `TOO_LARGE`, `INVALID_ARGUMENT`, `NOT_TEXT` and `PROTOCOL`.
+   * `TOO_LARGE`, `INVALID_ARGUMENT`, `NOT_TEXT`, `NOT_JSON`, `CONFLICT` and `PROTOCOL`.
    */
   readonly code: string;
 
@@ -30,6 +30,10 @@ export class RespletError extends Error {
 
 export function invalid(message: string): RespletError {
   return new RespletError("INVALID_ARGUMENT", message);
+}
+
+export function notSent(why: string, reason: string): RespletError {
+  return new RespletError("NOT_SENT", `not sent: ${why}`, { reason });
 }
 
 /** Names the type of a value for a message, without showing what may be a secret. */

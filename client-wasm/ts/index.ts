@@ -3,10 +3,15 @@ import { toBytes } from "./stage.js";
 import type { Value } from "./types.js";
 import { loadEngine } from "./wasm.js";
 
+export type { ScriptOptions } from "./basics.js";
+export type { Batch, Build, Results } from "./batch.js";
+export type { Caller } from "./caller.js";
 export type { Client, Session } from "./client.js";
 export { connect } from "./client.js";
 export type * from "./commands.js";
 export { RespletError } from "./errors.js";
+export type { BacklogOptions, Gap, Message, Messages } from "./inbox.js";
+export type { Delivery, GroupOptions } from "./iterators.js";
 export type { ConnectOptions, Credentials, LinkEvent, RetryOptions } from "./options.js";
 export type { SubscribeOptions, Subscription } from "./subscriptions.js";
 export type * from "./types.js";

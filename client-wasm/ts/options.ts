@@ -26,7 +26,7 @@ export interface RetryOptions {
 }
 
 export interface LinkEvent {
-  /** Link 0 carries commands. Under RESP2, link 1 carries subscriptions. */
+  /** Link 0 carries commands. Under RESP2, link 1 carries subscriptions. The rest are spares. */
   link: number;
   /** `waiting` for its next try, or `idle` until a call needs it. */
   state: "connecting" | "ready" | "waiting" | "idle";
@@ -52,6 +52,8 @@ export interface ConnectOptions extends Credentials {
   retry?: RetryOptions | undefined;
   /** How many calls may be in flight: 4,096 by default. Others wait their turn. */
   ringSize?: number | undefined;
+  /** How many sockets may be open: 16 by default. Each blocking call or `watch` needs its own. */
+  maxLinks?: number | undefined;
   /** The largest reply or message: 128 MiB by default. */
   maxReplyBytes?: number | undefined;
   /** The WebSocket class, where there is no global one. */
@@ -63,12 +65,12 @@ export interface ConnectOptions extends Credentials {
 /** Gives what the value should have been, if it is not that. */
 type Check = (value: unknown) => string | undefined;
 
-const ofType =
+export const ofType =
   (type: string): Check =>
   (value) =>
     typeof value === type ? undefined : `a ${type}`;
 
-const oneOf =
+export const oneOf =
   (...choices: unknown[]): Check =>
   (value) =>
     choices.includes(value) ? undefined : `one of ${choices.join(", ")}`;
@@ -80,7 +82,7 @@ const between =
       ? undefined
       : `${kind} from ${least} to ${most}`;
 
-const whole =
+export const whole =
   (least: number, most: number): Check =>
   (value) =>
     between(least, most, "an integer")(Number.isInteger(value) ? value : undefined);
@@ -124,6 +126,7 @@ export function checkConnectOptions(options: ConnectOptions): void {
     idlePingMs: millis,
     retry: (retry) => checkOptions(retry as RetryOptions, retryChecks),
     ringSize: whole(1, 65_535),
+    maxLinks: whole(1, 256),
     // A string can be no longer than twice this, and a message's text is decoded as one.
     maxReplyBytes: whole(1, 256 << 20),
     WebSocket: isFunction,

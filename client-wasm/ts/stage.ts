@@ -1,6 +1,6 @@
 // Lays calls out for Rust, in the form that `src/batch.rs` describes.
 
-import { Staged } from "../pkg/engine.js";
+import { type Job, Staged } from "../pkg/engine.js";
 import { invalid, typeOf } from "./errors.js";
 
 const ROW = 3;
@@ -15,7 +15,18 @@ const SHORT_TEXT = 48;
 
 const encoder = /* @__PURE__ */ new TextEncoder();
 
+/** An argument that is sent as its JSON text. */
+export class Json {
+  readonly value: unknown;
+
+  constructor(value: unknown) {
+    this.value = value;
+  }
+}
+
 export class Stage {
+  /** Whether the server may hold the call that was written last. */
+  waits = false;
   #words = new Uint32Array(INITIAL_WORDS);
   #bytes = new Uint8Array(INITIAL_BYTES);
   #view = new DataView(this.#bytes.buffer);
@@ -36,7 +47,14 @@ export class Stage {
   begin(): void {
     this.#callWords = this.#wordCount;
     this.#callBytes = this.#byteCount;
+    this.waits = false;
     this.#row(0, 0, 0);
+  }
+
+  /** Follows the arguments of a call that is for a task. A `holder` of -1 is none. */
+  address(job: Job, task: number, holder: number, members: number): void {
+    this.#row(job, task, holder);
+    this.#row(members, 0, 0);
   }
 
   commit(id: number, form: number): void {
@@ -96,6 +114,7 @@ export class Stage {
 
   millis(millis: number, kind: Staged): void {
     const start = this.#reserve(Float64Array.BYTES_PER_ELEMENT);
+    this.waits ||= kind !== Staged.Millis;
     this.#view.setFloat64(start, millis, true);
     this.#end(kind, start + Float64Array.BYTES_PER_ELEMENT);
   }
@@ -164,7 +183,19 @@ function toTextOrBytes(value: unknown): string | Uint8Array {
   if (typeof value === "number") return decimal(value);
   if (typeof value === "bigint") return String(value);
   if (value instanceof ArrayBuffer) return new Uint8Array(value);
+  if (value instanceof Json) return stringify(value.value);
   throw invalid(`an argument must be a string, a number or bytes, not ${typeOf(value)}`);
+}
+
+function stringify(value: unknown): string {
+  let text: string | undefined;
+  try {
+    text = JSON.stringify(value);
+  } catch (error) {
+    throw invalid(`the value has no JSON form: ${error}`);
+  }
+  if (text === undefined) throw invalid(`${typeOf(value)} has no JSON form`);
+  return text;
 }
 
 function decimal(number: number): string {

@@ -1,8 +1,7 @@
-import { Change, type Engine } from "../pkg/engine.js";
+import { Change, type Engine, Kind } from "../pkg/engine.js";
 import { type Callbacks, guard, log } from "./callbacks.js";
 import { type Calls, Ids } from "./calls.js";
-import { invalid, type RespletError, typeOf } from "./errors.js";
-import { checkOptions, isFunction } from "./options.js";
+import type { RespletError } from "./errors.js";
 import { toBytes } from "./stage.js";
 import type { Receiver } from "./tape.js";
 
@@ -24,9 +23,16 @@ export interface Subscription {
   unsubscribe(): Promise<void>;
 }
 
-interface Subscriber extends SubscribeOptions {
-  readonly channel: unknown;
+/** @internal */
+export interface Listener extends SubscribeOptions {
   readonly onMessage: (message: unknown, channel: unknown) => unknown;
+  /** The client is closing. */
+  readonly onClose?: () => void;
+}
+
+interface Subscriber extends Listener {
+  /** That of its messages, or `undefined` for a pattern: each message then brings its own. */
+  readonly channel: unknown;
   readonly report: (error: unknown) => void;
   /** The calls that wait for the subscription to begin and to end. */
   joining: number | undefined;
@@ -49,40 +55,39 @@ export class Subscriptions implements Receiver {
     this.#callbacks = callbacks;
   }
 
-  add(
-    channel: unknown,
-    onMessage: unknown,
-    options: SubscribeOptions,
-    binary: boolean,
-  ): Promise<Subscription> {
-    if (typeof onMessage !== "function") throw invalid(`the callback is ${typeOf(onMessage)}`);
-    checkOptions(options, { onGap: isFunction, onError: isFunction });
+  add(kind: Kind, channel: unknown, listener: Listener, binary: boolean): Promise<Subscription> {
     const name = toBytes(channel);
-    const { onGap, onError = log } = options;
+    const { onError = log } = listener;
     const joining = this.#calls.ids.take();
     const joined = this.#calls.promise<Subscription>(joining);
     const id = this.#ids.take();
     this.#subscribers[id] = {
-      channel,
-      onMessage: onMessage as Subscriber["onMessage"],
-      onGap,
+      ...listener,
+      channel: kind === Kind.Pattern ? undefined : channel,
       report: (error) => guard(() => onError(error)),
       joining,
       leaving: undefined,
       ended: undefined,
       muted: false,
     };
-    this.#engine.subscribe(id, name, binary);
+    this.#engine.subscribe(id, kind, name, binary);
     return joined;
   }
 
   /** No callback runs from now on. */
   mute(): void {
-    for (const subscriber of this.#subscribers) if (subscriber) subscriber.muted = true;
+    for (const subscriber of this.#subscribers) {
+      if (subscriber) subscriber.muted = true;
+      subscriber?.onClose?.();
+    }
   }
 
   resolve(id: number, message: unknown): void {
-    this.#notify(id, ({ onMessage, channel }) => onMessage(message, channel));
+    this.#notify(id, ({ onMessage, channel }) =>
+      channel === undefined
+        ? onMessage(...(message as [unknown, unknown]))
+        : onMessage(message, channel),
+    );
   }
 
   reject(id: number, error: RespletError): void {

@@ -73,7 +73,7 @@ describe("arguments", () => {
         [db.call("select", 1), "change the connection"],
         [db.call("SUBSCRIBE", "c"), "change the connection"],
         [db.call("BLPOP", "l", 0), "block"],
-        [db.subscribe("c"), "callback"],
+        [db.subscribe("c", "d"), "callback"],
         [db.subscribe("c", () => {}, { ongap() {} }), "no option ongap"],
         [db.subscribe("c".repeat(40_000), () => {}), "too long"],
       ];

@@ -251,3 +251,13 @@ pub fn render(
     })?;
     rendered
 }
+
+/// Adds the bytes of the argument at `index` to `buffer`.
+#[cfg(feature = "alloc")]
+pub fn append(
+    args: &dyn ToArgs,
+    index: usize,
+    buffer: &mut alloc::vec::Vec<u8>,
+) -> Result<(), InvalidArgument> {
+    visit(args, index, &mut |it| buffer.extend_from_slice(it.bytes))
+}

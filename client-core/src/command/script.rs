@@ -99,6 +99,20 @@ impl<S: AsRef<str>> Script<S> {
         self
     }
 
+    /// The same script, without its source being copied or hashed again.
+    pub fn borrowed(&self) -> Script<&str> {
+        Script {
+            source: self.source(),
+            digest: self.digest,
+            read_only: self.read_only,
+        }
+    }
+
+    /// Its Lua text.
+    pub fn source(&self) -> &str {
+        self.source.as_ref()
+    }
+
     /// The SHA-1 by which the server knows it, in hexadecimal.
     pub fn sha1(&self) -> &str {
         str::from_utf8(&self.digest.hex).unwrap_or_default()

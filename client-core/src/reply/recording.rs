@@ -1,8 +1,9 @@
 //! Replies kept for a reader that comes later.
 
 use alloc::vec::Vec;
+use core::mem;
 
-use super::{Chunk, Item};
+use super::{Chunk, DecodeError, FromReply, Item};
 
 /// The items of one or more replies, to be replayed just as they came.
 ///
@@ -65,6 +66,20 @@ impl Recording {
     /// The bytes of memory that its items take.
     pub fn size(&self) -> usize {
         self.bytes.len() + size_of_val(self.steps.as_slice())
+    }
+}
+
+/// Keeps a value of any kind as it is.
+impl FromReply for Recording {
+    type State = (Self, <() as FromReply>::State);
+
+    fn feed(
+        (recording, rest): &mut Self::State,
+        item: Item<'_>,
+    ) -> Result<Option<Self>, DecodeError> {
+        let last = <()>::feed(rest, item)?.is_some();
+        recording.push(item, last);
+        Ok(last.then(|| mem::take(recording)))
     }
 }
 

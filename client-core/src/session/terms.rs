@@ -70,6 +70,11 @@ impl Terms {
         self
     }
 
+    /// How many commands the call has.
+    pub const fn commands(&self) -> u32 {
+        self.commands
+    }
+
     /// Whether the server may hold the command.
     pub const fn is_blocking(&self) -> bool {
         self.blocking

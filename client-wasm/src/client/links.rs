@@ -48,14 +48,10 @@ impl Client {
     pub fn handle_socket(&mut self, index: usize, event: SocketEvent) {
         let link = &mut self.links[index];
         match event {
-            SocketEvent::Message(message) => link.inbox.receive(&message, |input| {
-                let mut replies = Replies {
-                    calls: &mut self.calls.in_ring,
-                    tape: &mut link.tape,
-                };
-                self.session
-                    .handle_input(index, input, INPUT_CAPACITY, &mut replies);
-            }),
+            SocketEvent::Message(message) => {
+                link.inbox.receive(&message);
+                self.read(index);
+            }
             SocketEvent::Opened => {
                 link.mark_open();
                 self.session.handle_opened(index);
@@ -71,7 +67,35 @@ impl Client {
         }
     }
 
+    /// Closes a link whose later replies would be wrong.
+    #[cold]
+    pub fn distrust(&mut self, index: usize) {
+        let (cause, detail) = (Cause::Protocol, String::new());
+        self.close(index, Outage { cause, detail });
+    }
+
+    #[inline(never)]
+    fn read(&mut self, index: usize) {
+        let link = &mut self.links[index];
+        let mut replies = Replies {
+            link: index,
+            calls: &mut self.calls,
+            tape: &mut link.tape,
+            is_paused: false,
+        };
+        link.inbox.parse(|input| {
+            self.session
+                .handle_input(index, input, INPUT_CAPACITY, &mut replies);
+        });
+        link.is_paused = replies.is_paused;
+    }
+
     pub(super) fn advance_link(&mut self, index: usize) {
+        if self.links[index].is_paused && self.calls.woken.is_empty() {
+            self.read(index);
+            // Slots may have come free.
+            self.session.request_attention();
+        }
         self.open_or_close(index);
         self.write(index);
         self.report_state(index, None);
@@ -139,10 +163,11 @@ impl Client {
                 Outbox::new(&mut self.outbox)
             };
             session.poll_write(index, &login, &mut outbox);
-            while let Some((id, _)) = session.poll_encode(index)
-                && let Some(call) = &self.calls.in_ring[id.slot()]
+            while let Some((id, next)) = session.poll_encode(index)
+                && let Some(caller) = &self.calls.in_ring[id.slot()]
             {
-                if let Err(error) = session.handle_encode(index, call, &mut outbox) {
+                if let Err(error) = session.handle_encode(index, caller.command(next), &mut outbox)
+                {
                     refused.extend(self.calls.in_ring[id.slot()].take().zip(Some(error)));
                 }
             }
@@ -152,8 +177,8 @@ impl Client {
             session.handle_written(index);
             socket.send(outbox.bytes());
         }
-        for (call, error) in refused {
-            self.fail(&call, &error.into());
+        for (caller, error) in refused {
+            self.fail(caller, error.into());
         }
     }
 }

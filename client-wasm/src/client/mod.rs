@@ -1,17 +1,17 @@
 //! Drives the core's session: moves bytes between it and the sockets, and notes what to report.
 
 mod links;
+mod queue;
 
 use std::{mem, rc::Rc};
 
 use resplet_core::{
     Error, Instant, InvalidArgument,
     config::ConfigError,
-    session::{self, Notice, PubSub, Request, Slot, Subscribers as _, Terms},
+    session::{self, Notice, PubSub, Slot, Subscribers as _, Topic},
 };
 
 use crate::{
-    batch::Call,
     calls::{Calls, Page, Session},
     failure::Failure,
     host::{Change, Event, Host},
@@ -22,9 +22,7 @@ use crate::{
     time::{self, Timer},
 };
 
-/// One for commands, and one for subscriptions where the server needs it.
-const LINK_COUNT: usize = 2;
-const MAIN_LINK: usize = 0;
+pub const MAIN_LINK: usize = 0;
 
 /// The largest message that is sent.
 const OUTBOX_CAPACITY: usize = 64 << 10;
@@ -36,8 +34,8 @@ const INPUT_CAPACITY: usize = 64 << 10;
 const MAX_CHANNEL_LEN: usize = INPUT_CAPACITY / 2;
 
 pub struct Client {
-    session: Session,
-    calls: Calls,
+    pub session: Session,
+    pub calls: Calls,
     links: Vec<Link>,
     outbox: Vec<u8>,
     name: Option<String>,
@@ -46,6 +44,9 @@ pub struct Client {
     host: Host,
     on_socket: Rc<dyn Fn(usize, SocketEvent)>,
     pub events: Vec<Event>,
+    /// What tasks have answered.
+    pub answers: Tape,
+    pub max_reply_bytes: u32,
 }
 
 impl Client {
@@ -62,6 +63,7 @@ impl Client {
         on_socket: Rc<dyn Fn(usize, SocketEvent)>,
     ) -> Self {
         let (ring_size, max_size) = (options.ring_size(), options.max_reply_bytes());
+        let link_count = options.max_links();
         let page = Page {
             failed: Vec::new(),
             pubsub: PubSub::new(Subscribers::new(max_size)),
@@ -69,7 +71,7 @@ impl Client {
         let mut session = Session::new(
             page,
             vec![Slot::EMPTY; ring_size],
-            vec![session::Link::EMPTY; LINK_COUNT],
+            vec![session::Link::EMPTY; link_count],
             options.config().settings,
             seed.into(),
         );
@@ -81,7 +83,7 @@ impl Client {
         Self {
             session,
             calls: Calls::new(ring_size),
-            links: (0..LINK_COUNT).map(link).collect(),
+            links: (0..link_count).map(link).collect(),
             outbox: vec![0; OUTBOX_CAPACITY],
             name: options.name(),
             now: Instant::default(),
@@ -89,6 +91,8 @@ impl Client {
             host,
             on_socket,
             events: Vec::new(),
+            answers: Tape::new(max_size),
+            max_reply_bytes: max_size,
         }
     }
 
@@ -97,25 +101,10 @@ impl Client {
         self.session.handle_time(self.now);
     }
 
-    pub fn submit(&mut self, calls: impl Iterator<Item = Call>) {
-        let request = self.session.request(&Terms::DEFAULT);
-        for mut call in calls {
-            match call.check() {
-                Ok(()) if self.calls.waiting.is_empty() => {
-                    if let Some(call) = self.admit(&request, call) {
-                        self.calls.waiting.push_back((request, call));
-                    }
-                }
-                Ok(()) => self.calls.waiting.push_back((request, call)),
-                Err(reason) => self.fail(&call, &reason.into()),
-            }
-        }
-    }
-
     #[cold]
-    pub fn subscribe(&mut self, id: usize, channel: Vec<u8>, binary: bool) {
+    pub fn subscribe(&mut self, id: usize, topic: Topic, channel: Vec<u8>, binary: bool) {
         let membership = match channel.len() {
-            ..=MAX_CHANNEL_LEN => self.session.prepare_subscription(session::Topic::Channel),
+            ..=MAX_CHANNEL_LEN => self.session.prepare_subscription(topic),
             _ => Err(InvalidArgument::TooLong.into()),
         };
         match membership {
@@ -147,7 +136,9 @@ impl Client {
     #[cold]
     pub fn handle_timer(&mut self) {
         self.timer.clear();
-        self.session.handle_timeout();
+        if self.session.handle_timeout() {
+            self.expire_waiting();
+        }
     }
 
     /// Does all that the core asks for, until it asks for nothing more.
@@ -166,8 +157,9 @@ impl Client {
         self.timer.ring_by(self.session.poll_timeout(), self.now);
     }
 
-    pub fn link_count(&self) -> usize {
-        self.links.len()
+    /// The first link from `start` on that has replies for JavaScript.
+    pub fn next_with_replies(&self, start: usize) -> Option<usize> {
+        (start..self.links.len()).find(|&link| self.links[link].tape.has_values())
     }
 
     pub fn reply_tape(&mut self, link: usize) -> &mut Tape {
@@ -176,39 +168,6 @@ impl Client {
 
     pub fn subscribers(&mut self) -> &mut Subscribers {
         &mut self.session.front_end().pubsub.subscribers
-    }
-
-    /// Puts a call in the ring, or gives it back if that is full.
-    #[inline]
-    fn admit(&mut self, request: &Request, call: Call) -> Option<Call> {
-        let Some(id) = self.session.submit(request) else {
-            return Some(call);
-        };
-        self.calls.in_ring[id.slot()] = Some(call);
-        None
-    }
-
-    fn admit_waiting(&mut self) {
-        while let Some((request, call)) = self.calls.waiting.pop_front() {
-            if request.deadline() <= self.now {
-                let fault = self.session.overdue(MAIN_LINK);
-                self.fail(&call, &self.session.explain(fault));
-            } else if let Some(call) = self.admit(&request, call) {
-                // All calls have the same timeout, so the oldest is due first.
-                self.session.request_timeout(request.deadline());
-                return self.calls.waiting.push_front((request, call));
-            }
-        }
-    }
-
-    fn collect_failures(&mut self) {
-        for id in mem::take(&mut self.session.front_end().failed) {
-            if let Err(fault) = self.session.poll_call(id)
-                && let Some(call) = self.calls.in_ring[id.slot()].take()
-            {
-                self.fail(&call, &self.session.explain(fault));
-            }
-        }
     }
 
     fn collect_notices(&mut self) {
@@ -223,18 +182,7 @@ impl Client {
         }
     }
 
-    #[cold]
-    fn fail(&mut self, call: &Call, error: &Error) {
-        for link in &mut self.links {
-            if link.tape.open_id() == Some(call.id) {
-                link.tape.abandon();
-            }
-        }
-        let failure = self.describe(error);
-        self.events.push(Event::CallFailed(call.id, failure));
-    }
-
-    fn describe(&self, error: &Error) -> Failure {
+    pub fn describe(&self, error: &Error) -> Failure {
         let outages = self.links.iter().filter_map(|link| link.outage.as_ref());
         Failure::new(error, outages)
     }

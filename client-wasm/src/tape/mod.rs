@@ -18,7 +18,7 @@ use wasm_bindgen::prelude::*;
 use self::json::{Json, Marker};
 
 /// What each element of a list or a map adds to a reply's size, beside the bytes of its string.
-const ELEMENT_SIZE: u64 = 8;
+pub const ELEMENT_SIZE: u64 = 8;
 
 /// From this length on, text is cheaper to decode by itself than to escape and parse.
 const LONG_TEXT: usize = 1 << 10;
@@ -90,6 +90,16 @@ pub struct Tape {
     max_size: u64,
 }
 
+/// What an item adds to its reply's size.
+pub fn size_of(item: Item<'_>) -> usize {
+    let (bytes, is_element): (&[u8], _) = match item {
+        Item::Bytes(chunk) | Item::Error(chunk) => (chunk.bytes, chunk.last),
+        Item::Double(text) | Item::BigNumber(text) => (text, true),
+        _ => (&[], !matches!(item, Item::End)),
+    };
+    bytes.len() + usize::from(is_element) * ELEMENT_SIZE as usize
+}
+
 impl Tape {
     pub fn new(max_size: u32) -> Self {
         Self {
@@ -141,15 +151,7 @@ impl Tape {
 
     #[inline(never)]
     fn push_any(&mut self, item: Item<'_>) {
-        let size = match item {
-            Item::Bytes(Chunk { bytes, last }) | Item::Error(Chunk { bytes, last }) => {
-                bytes.len() as u64 + u64::from(last) * ELEMENT_SIZE
-            }
-            Item::Double(text) | Item::BigNumber(text) => text.len() as u64 + ELEMENT_SIZE,
-            Item::End => 0,
-            _ => ELEMENT_SIZE,
-        };
-        if !self.admit(size) {
+        if !self.admit(size_of(item) as u64) {
             return;
         }
         let (is_alone, is_name) = (self.outer_levels.is_empty(), self.value.level.wants_name());

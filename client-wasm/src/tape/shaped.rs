@@ -63,6 +63,25 @@ impl Sink for Tape {
 }
 
 impl Tape {
+    /// Takes the next item of the value for `id`, for those that are not in a hurry.
+    #[inline(never)]
+    pub fn write(&mut self, id: u32, binary: bool, shape: &'static Shape, item: Item<'_>) {
+        if self.open_id().is_none() {
+            self.start(id, binary);
+            self.shape(shape);
+        }
+        match self.is_shaping {
+            true => self.normalise(item),
+            false => self.push_any_item(item),
+        }
+    }
+
+    /// One copy of [`Self::finish`], which is otherwise inlined.
+    #[inline(never)]
+    pub fn end(&mut self) {
+        self.finish();
+    }
+
     /// One copy of [`Self::push`], which is otherwise inlined.
     #[inline(never)]
     fn push_any_item(&mut self, item: Item<'_>) {

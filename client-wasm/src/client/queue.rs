@@ -1,0 +1,140 @@
+//! Takes calls into the ring in order, and ends those that get no reply.
+
+use std::mem;
+
+use resplet_core::{
+    Error,
+    session::{Request, Terms},
+};
+
+use super::{Client, MAIN_LINK};
+use crate::{
+    batch::Call,
+    calls::Caller,
+    driver::{Carried, Place},
+    host::Event,
+};
+
+impl Client {
+    /// Queues plain calls, up to the first that is for a task, which it gives back.
+    pub fn submit(&mut self, calls: &mut impl Iterator<Item = Call>) -> Option<Call> {
+        let request = self.session.request(&Terms::DEFAULT);
+        for mut call in calls {
+            if call.is_for_task() {
+                return Some(call);
+            }
+            match call.check() {
+                Ok(()) => self.queue(&request, Caller::Promise(call)),
+                Err(reason) => self.fail(Caller::Promise(call), reason.into()),
+            }
+        }
+        None
+    }
+
+    pub fn queue(&mut self, request: &Request, caller: Caller) {
+        let refused = match self.calls.waiting.is_empty() {
+            true => self.admit(request, caller),
+            false => Some(caller),
+        };
+        if let Some(caller) = refused {
+            self.wait(*request, caller);
+        }
+    }
+
+    /// Lets go of a call whose future has been dropped.
+    pub fn abandon(&mut self, carried: &Carried) {
+        self.collect_failures();
+        if let Place::InRing(id) = carried.place.replace(Place::Ended) {
+            self.calls.in_ring[id.slot()] = None;
+            self.session.release(id);
+        }
+    }
+
+    /// Puts a call in the ring, or gives it back if that is full.
+    fn admit(&mut self, request: &Request, caller: Caller) -> Option<Caller> {
+        // The slot of a call that has failed may go to the next.
+        if !self.session.front_end().failed.is_empty() {
+            self.collect_failures();
+        }
+        if matches!(&caller, Caller::Task(it) if matches!(it.place.get(), Place::Ended)) {
+            return None;
+        }
+        let Some(id) = self.session.submit(request) else {
+            return Some(caller);
+        };
+        if let Caller::Task(carried) = &caller {
+            carried.place.set(Place::InRing(id));
+        }
+        self.calls.in_ring[id.slot()] = Some(caller);
+        None
+    }
+
+    #[cold]
+    fn wait(&mut self, request: Request, caller: Caller) {
+        if self.session.may_wait(&request) {
+            self.calls.waiting.push_back((request, caller));
+        } else {
+            self.fail_overdue(caller);
+        }
+    }
+
+    pub(super) fn admit_waiting(&mut self) {
+        while let Some((request, caller)) = self.calls.waiting.pop_front() {
+            if request.deadline() <= self.now {
+                self.fail_overdue(caller);
+            } else if let Some(caller) = self.admit(&request, caller) {
+                return self.calls.waiting.push_front((request, caller));
+            }
+        }
+    }
+
+    /// A task's call may have a timeout of its own, so the oldest is not always due first.
+    pub(super) fn expire_waiting(&mut self) {
+        for _ in 0..self.calls.waiting.len() {
+            if let Some((request, caller)) = self.calls.waiting.pop_front() {
+                self.wait(request, caller);
+            }
+        }
+    }
+
+    #[cold]
+    fn fail_overdue(&mut self, caller: Caller) {
+        let fault = self.session.overdue(MAIN_LINK);
+        self.fail(caller, self.session.explain(fault));
+    }
+
+    #[inline(never)]
+    pub(super) fn collect_failures(&mut self) {
+        for id in mem::take(&mut self.session.front_end().failed) {
+            if let Err(fault) = self.session.poll_call(id)
+                && let Some(caller) = self.calls.in_ring[id.slot()].take()
+            {
+                self.fail(caller, self.session.explain(fault));
+            }
+        }
+    }
+
+    #[cold]
+    pub(super) fn fail(&mut self, caller: Caller, error: Error) {
+        match caller {
+            Caller::Promise(call) => self.reject(call.id, &error),
+            Caller::Task(carried) => {
+                carried.fail(error);
+                self.calls.woken.push(carried.task);
+            }
+        }
+    }
+
+    /// Rejects a promise, and forgets what it has had of a value.
+    #[cold]
+    pub fn reject(&mut self, id: u32, error: &Error) {
+        let tapes = self.links.iter_mut().map(|link| &mut link.tape);
+        for tape in tapes.chain([&mut self.answers]) {
+            if tape.open_id() == Some(id) {
+                tape.abandon();
+            }
+        }
+        let failure = self.describe(error);
+        self.events.push(Event::CallFailed(id, failure));
+    }
+}

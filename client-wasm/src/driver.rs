@@ -1,0 +1,192 @@
+//! Carries the calls of the core's futures.
+//!
+//! At its first poll a call's commands are copied and queued like any others. Its replies are
+//! recorded as they come, and replayed to it in one poll. So no future has to run while a link is
+//! read or written.
+
+use std::{
+    cell::{Cell, RefCell},
+    pin::Pin,
+    rc::Rc,
+    task::{Context, Poll},
+};
+
+use resplet_core::{
+    Error,
+    command::{Driver, Exchange},
+    reply::{DecodeError, Item, Recording},
+    session::{CallId, Flow, Lease, LinkStatus, Terms, Watch},
+};
+
+use crate::{
+    batch::{self, Call},
+    calls::Caller,
+    client::{Client, MAIN_LINK},
+    tape,
+};
+
+/// The [`Driver`] of one task. It wakes that task by its number, and never uses a `Waker`.
+#[derive(Clone, Copy)]
+pub struct PageDriver<'a> {
+    pub client: &'a RefCell<Client>,
+    pub task: usize,
+    pub lease: Option<Lease>,
+}
+
+/// A call of a [`PageDriver`].
+pub struct Pending<'a> {
+    driver: PageDriver<'a>,
+    carried: Option<Rc<Carried>>,
+}
+
+/// What a call's future shares with the ring.
+pub struct Carried {
+    pub task: usize,
+    pub commands: Vec<Call>,
+    pub place: Cell<Place>,
+    max_size: usize,
+    replies: RefCell<Replies>,
+}
+
+/// How far a call has come.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Waiting,
+    InRing(CallId),
+    Ended,
+}
+
+#[derive(Default)]
+struct Replies {
+    recording: Recording,
+    count: usize,
+    /// As a tape would count it, but for all of them together.
+    size: usize,
+    link: usize,
+    error: Option<Error>,
+}
+
+impl Carried {
+    /// Keeps an item that came over `link`, and says whether that ends the call.
+    pub fn record(&self, link: usize, item: Item<'_>, last: bool) -> bool {
+        let replies = &mut *self.replies.borrow_mut();
+        replies.size = replies.size.saturating_add(tape::size_of(item));
+        let size = replies.size.saturating_sub(tape::ELEMENT_SIZE as usize);
+        if size <= self.max_size {
+            replies.recording.push(item, last);
+        } else {
+            replies.error = Some(DecodeError::TooLarge { size }.into());
+        }
+        replies.link = link;
+        replies.count += usize::from(last);
+        let has_ended = replies.count == self.commands.len();
+        if has_ended {
+            self.place.set(Place::Ended);
+        }
+        has_ended
+    }
+
+    pub fn fail(&self, error: Error) {
+        self.replies.borrow_mut().error = Some(error);
+        self.place.set(Place::Ended);
+    }
+}
+
+impl PageDriver<'_> {
+    fn submit(self, terms: &Terms, exchange: &dyn Exchange) -> Result<Rc<Carried>, Error> {
+        let commands = batch::copy(terms.commands(), &|index| exchange.command(index))?;
+        let mut client = self.client.borrow_mut();
+        let carried = Rc::new(Carried {
+            task: self.task,
+            commands,
+            place: Cell::new(Place::Waiting),
+            max_size: client.max_reply_bytes as usize,
+            replies: RefCell::default(),
+        });
+        let terms = self.lease.map_or(*terms, |lease| terms.with_lease(lease));
+        let request = client.session.request(&terms);
+        client.queue(&request, Caller::Task(Rc::clone(&carried)));
+        Ok(carried)
+    }
+
+    fn replay(self, replies: Replies, exchange: &mut dyn Exchange) -> Result<(), Error> {
+        replies.error.map_or(Ok(()), Err)?;
+        let items = replies.recording.replay();
+        let mut flows = items.map(|(item, last)| exchange.feed(item, last));
+        if flows.find(|flow| *flow != Flow::More) == Some(Flow::Poisoned) {
+            self.client.borrow_mut().distrust(replies.link);
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Driver for PageDriver<'a> {
+    type Pending = Pending<'a>;
+
+    fn begin(self) -> Pending<'a> {
+        Pending {
+            driver: self,
+            carried: None,
+        }
+    }
+
+    fn of(pending: &Pending<'a>) -> Self {
+        pending.driver
+    }
+
+    #[inline(never)]
+    fn poll(
+        pending: Pin<&mut Pending<'a>>,
+        terms: &Terms,
+        exchange: &mut dyn Exchange,
+        _: &mut Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        let Pending { driver, carried } = pending.get_mut();
+        let carried = match carried {
+            Some(carried) => carried,
+            None => carried.insert(driver.submit(terms, exchange)?),
+        };
+        match carried.place.get() {
+            Place::Ended => Poll::Ready(driver.replay(carried.replies.take(), exchange)),
+            _ => Poll::Pending,
+        }
+    }
+
+    fn status(self) -> LinkStatus {
+        self.client.borrow().session.status(MAIN_LINK)
+    }
+
+    fn input_capacity(self) -> usize {
+        self.client.borrow().max_reply_bytes as usize
+    }
+
+    fn check_out(self, shared_too: bool) -> Result<Lease, Error> {
+        self.client.borrow_mut().session.check_out(shared_too)
+    }
+
+    fn check_in(self, lease: Lease) {
+        self.client.borrow_mut().session.check_in(lease);
+    }
+
+    fn set_watching(self, lease: Lease, watching: bool) -> Watch {
+        let session = &mut self.client.borrow_mut().session;
+        session.set_watching(lease, watching)
+    }
+
+    fn abandon_watch(self, lease: Lease) {
+        self.client.borrow_mut().session.abandon_watch(lease);
+    }
+
+    fn lease(self) -> Option<Lease> {
+        self.lease
+    }
+}
+
+impl Drop for Pending<'_> {
+    #[inline(never)]
+    fn drop(&mut self) {
+        if let Some(carried) = self.carried.take() {
+            self.driver.client.borrow_mut().abandon(&carried);
+        }
+    }
+}

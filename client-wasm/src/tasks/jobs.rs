@@ -1,0 +1,221 @@
+//! What tasks do. Each job hands its arguments to the core, and the core's results back.
+
+use std::{
+    future::{pending, poll_fn},
+    pin::pin,
+    rc::Rc,
+};
+
+use resplet_core::{
+    Cause, Error, args,
+    command::{Batched, Blocking, Client, Driver, Script, Transaction},
+    reply::{Item, Recording, Shape},
+    session::{Lease, Terms},
+};
+use wasm_bindgen::prelude::*;
+
+use super::{Context, Question, Running};
+use crate::driver::PageDriver;
+
+/// How many scripts' hashes are kept.
+const KEPT_SCRIPTS: usize = 64;
+
+/// How many entries a group's reader fetches at a time.
+const GROUP_BATCH: usize = 64;
+
+/// What a call for a task is for. All but the first four start one.
+#[wasm_bindgen]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Job {
+    /// It is the next question for a task that is running.
+    Resume,
+    /// It is a command of the transaction that follows.
+    Member,
+    /// Its members are not to be sent.
+    Discard,
+    /// Drops a task, if it has not ended. What that has not answered is rejected.
+    Cancel,
+    /// One command that blocks, may be cancelled or goes over a held link.
+    Command,
+    /// Runs its members.
+    Transaction,
+    /// Takes a source, the number of keys, the keys and the arguments.
+    Script,
+    /// The same, for a script that writes nothing.
+    ReadOnlyScript,
+    /// Holds a link until it is cancelled.
+    Hold,
+    /// Takes keys, and then how each run of the body ended. Answers whether to run it.
+    Watch,
+    /// Takes a key, a group, a consumer, and `start`, `end` or nothing for where to create the
+    /// group. Answers with an entry's id and with its fields, in turns.
+    ReadGroup,
+}
+
+impl Job {
+    pub const ALL: [Self; 11] = [
+        Self::Resume,
+        Self::Member,
+        Self::Discard,
+        Self::Cancel,
+        Self::Command,
+        Self::Transaction,
+        Self::Script,
+        Self::ReadOnlyScript,
+        Self::Hold,
+        Self::Watch,
+        Self::ReadGroup,
+    ];
+
+    pub fn holds_link(self) -> bool {
+        matches!(self, Self::Hold | Self::Watch)
+    }
+}
+
+pub(super) fn start(
+    job: Job,
+    cx: Rc<Context>,
+    mut question: Question,
+    scripts: &mut Scripts,
+) -> Running {
+    /// Runs a job that has `question` to answer, and rejects that with the job's error.
+    macro_rules! run {
+        ($job:expr) => {
+            Box::pin(async move {
+                let outcome = $job.await;
+                question.conclude(outcome);
+            })
+        };
+    }
+    match job {
+        Job::Transaction => run!(Batched::new(cx.driver(), Transaction::new(&mut question))),
+        Job::Script | Job::ReadOnlyScript => {
+            let script = scripts.get(question.call.take_args(1).arg(0));
+            let read_only = job == Job::ReadOnlyScript;
+            run!(run_script(&cx, &mut question, &script, read_only))
+        }
+        Job::Hold => {
+            question.answer(Item::Boolean(true));
+            Box::pin(pending())
+        }
+        Job::Watch => run!(watch(&cx, &mut question)),
+        Job::ReadGroup => run!(read_group(&cx, &mut question)),
+        _ => run!(command(&cx, &mut question)),
+    }
+}
+
+async fn command(cx: &Context, question: &mut Question) -> Result<(), Error> {
+    match question.call.wait() {
+        Some(wait) => {
+            send(
+                Blocking(cx.driver()),
+                Terms::DEFAULT.with_wait(wait),
+                question,
+            )
+            .await
+        }
+        None => send(cx.driver(), Terms::DEFAULT, question).await,
+    }
+}
+
+async fn send<D: Driver>(driver: D, terms: Terms, question: &mut Question) -> Result<(), Error> {
+    let mut call = pin!(driver.begin());
+    poll_fn(|cx| D::poll(call.as_mut(), &terms, question, cx)).await
+}
+
+/// The scripts that were hashed last, so that JavaScript can name one by its source alone.
+#[derive(Default)]
+pub(super) struct Scripts {
+    kept: Vec<Rc<Script<String>>>,
+    /// Whose place the next one takes.
+    next: usize,
+}
+
+impl Scripts {
+    fn get(&mut self, source: &[u8]) -> Rc<Script<String>> {
+        if let Some(script) = self.kept.iter().find(|it| it.source().as_bytes() == source) {
+            return Rc::clone(script);
+        }
+        // JavaScript passes only strings, so nothing is lost.
+        let script = Rc::new(Script::owning(String::from_utf8_lossy(source).into_owned()));
+        match self.kept.get_mut(self.next) {
+            Some(place) => *place = Rc::clone(&script),
+            None => self.kept.push(Rc::clone(&script)),
+        }
+        self.next = (self.next + 1) % KEPT_SCRIPTS;
+        script
+    }
+}
+
+async fn run_script(
+    cx: &Context,
+    question: &mut Question,
+    script: &Script<String>,
+    read_only: bool,
+) -> Result<(), Error> {
+    let mut args = question.call.clone();
+    let add_digit = |number, digit: &u8| 10 * number + usize::from(digit - b'0');
+    let key_count = args.take_args(1).arg(0).iter().fold(0, add_digit);
+    let keys = args.take_args(key_count);
+    let script = script.borrowed();
+    let script = if read_only {
+        script.read_only()
+    } else {
+        script
+    };
+    script.call(cx.driver(), keys, args, question).await
+}
+
+async fn watch(cx: &Context, question: &mut Question) -> Result<(), Error> {
+    let (keys, driver) = (question.call.clone(), cx.driver());
+    let held = Client::new(driver).hold_spare_link()?;
+    for tries in 1.. {
+        held.start_watch(&keys).await?;
+        let _watching = driver.lease.map(|lease| Watching(driver, lease));
+        question.answer(Item::Boolean(true));
+        *question = cx.next_question().await;
+        let error = match question.call.arg(0) {
+            b"CONFLICT" => Some(Error::Conflict),
+            b"NOT_SENT" => Some(Error::NotSent(Cause::Abandoned)),
+            _ => None,
+        };
+        if !held.end_watch(error.as_ref(), tries).await {
+            break;
+        }
+    }
+    question.answer(Item::Boolean(false));
+    Ok(())
+}
+
+/// Ends a watch that is cancelled while its link stays held.
+struct Watching<'a>(PageDriver<'a>, Lease);
+
+impl Drop for Watching<'_> {
+    fn drop(&mut self) {
+        self.0.abandon_watch(self.1);
+    }
+}
+
+async fn read_group(cx: &Context, question: &mut Question) -> Result<(), Error> {
+    let call = question.call.clone();
+    let [key, group, consumer, create_at] = [0, 1, 2, 3].map(|index| call.arg(index));
+    let client = Client::new(cx.driver());
+    let reader = client.group_reader::<Recording, GROUP_BATCH>(key, group, consumer);
+    let mut reader = match create_at {
+        b"start" => reader.create_at_start(),
+        b"end" => reader.create_at_end(),
+        _ => reader,
+    };
+    loop {
+        let delivery = reader.next().await?;
+        let mut id = Vec::new();
+        args::append(&delivery.id, 0, &mut id)?;
+        question.answer(Item::whole(&id));
+        *question = cx.next_question().await;
+        question.call.shape = &Shape::Map(&Shape::Any);
+        for (item, _) in delivery.fields?.replay() {
+            question.answer(item);
+        }
+        *question = cx.next_question().await;
+    }
+}

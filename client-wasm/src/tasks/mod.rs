@@ -1,0 +1,170 @@
+//! Runs the core's futures for JavaScript. `ts/tasks.ts` is the other side.
+//!
+//! A task is a conversation. A [`Question`] starts it and brings its arguments, and the task
+//! answers that through a tape. If it needs something from the application, such as the result of a
+//! callback, it says so in its answer and awaits the [next question](Context::next_question).
+//!
+//! To add one, write an `async fn` in `jobs.rs` and give it a [`Job`].
+
+mod jobs;
+mod question;
+
+use std::{
+    cell::{Cell, RefCell},
+    future::poll_fn,
+    mem,
+    pin::Pin,
+    rc::Rc,
+    task::{self, Poll, Waker},
+};
+
+use resplet_core::{Cause, Error, reply::Item, session::Lease};
+
+pub use self::jobs::Job;
+use self::{jobs::Scripts, question::Question};
+use crate::{
+    batch::{Address, Call},
+    client::Client,
+    driver::PageDriver,
+};
+
+type Running = Pin<Box<dyn Future<Output = ()>>>;
+
+pub struct Tasks {
+    client: Rc<RefCell<Client>>,
+    /// By the number that JavaScript chose.
+    tasks: Vec<Option<(Running, Rc<Context>)>>,
+    /// Calls that wait for the one that says what to do with them.
+    members: Vec<Question>,
+    scripts: Scripts,
+}
+
+/// What a task reaches.
+struct Context {
+    client: Rc<RefCell<Client>>,
+    task: usize,
+    rental: Option<Rc<Rental>>,
+    /// JavaScript asks one at a time.
+    question: Cell<Option<Question>>,
+}
+
+/// A link that is checked out until the last task that uses it has ended.
+struct Rental {
+    client: Rc<RefCell<Client>>,
+    lease: Lease,
+}
+
+impl Drop for Rental {
+    fn drop(&mut self) {
+        self.client.borrow_mut().session.check_in(self.lease);
+    }
+}
+
+impl Context {
+    fn driver(&self) -> PageDriver<'_> {
+        PageDriver {
+            client: &self.client,
+            task: self.task,
+            lease: self.rental.as_ref().map(|rental| rental.lease),
+        }
+    }
+
+    fn next_question(&self) -> impl Future<Output = Question> {
+        poll_fn(|_| self.question.take().map_or(Poll::Pending, Poll::Ready))
+    }
+}
+
+impl Tasks {
+    pub fn new(client: Rc<RefCell<Client>>) -> Self {
+        Self {
+            client,
+            tasks: Vec::new(),
+            members: Vec::new(),
+            scripts: Scripts::default(),
+        }
+    }
+
+    /// Hands a call to its task, which runs at once: its first command keeps its place in the batch.
+    #[inline(never)]
+    pub fn deliver(&mut self, mut call: Call) {
+        let address = call.take_address();
+        let mut question = Question::new(call, Rc::clone(&self.client));
+        let job = Job::ALL[address.job as usize];
+        if job == Job::Member {
+            return self.members.push(question);
+        } else if job == Job::Cancel {
+            self.cancel(address.task);
+            return question.answer(Item::Null);
+        }
+        question.members = self.members.split_off(self.members.len() - address.members);
+        let context = question.check().and_then(|()| match job {
+            Job::Discard => Err(Error::NotSent(Cause::Abandoned)),
+            Job::Resume => self.context(address.task),
+            _ => self.new_context(job, &address),
+        });
+        let context = match context {
+            Ok(context) => context,
+            Err(error) => return question.reject(&error),
+        };
+        if job == Job::Resume {
+            context.question.set(Some(question));
+        } else {
+            if self.tasks.len() <= address.task {
+                self.tasks.resize_with(address.task + 1, || None);
+            }
+            let running = jobs::start(job, Rc::clone(&context), question, &mut self.scripts);
+            self.tasks[address.task] = Some((running, context));
+        }
+        self.poll(address.task);
+    }
+
+    fn cancel(&mut self, task: usize) {
+        if let Some(place) = self.tasks.get_mut(task) {
+            *place = None;
+        }
+    }
+
+    /// Polls the tasks whose calls have ended.
+    pub fn run(&mut self) {
+        let woken = mem::take(&mut self.client.borrow_mut().calls.woken);
+        for task in woken {
+            self.poll(task);
+        }
+    }
+
+    #[inline(never)]
+    fn poll(&mut self, task: usize) {
+        let cx = &mut task::Context::from_waker(Waker::noop());
+        if let Some((running, _)) = &mut self.tasks[task]
+            && running.as_mut().poll(cx).is_ready()
+        {
+            self.cancel(task);
+        }
+    }
+
+    fn context(&self, task: usize) -> Result<Rc<Context>, Error> {
+        match self.tasks.get(task) {
+            Some(Some((_, context))) => Ok(Rc::clone(context)),
+            _ => Err(Error::NotSent(Cause::Abandoned)),
+        }
+    }
+
+    fn new_context(&self, job: Job, address: &Address) -> Result<Rc<Context>, Error> {
+        let client = Rc::clone(&self.client);
+        let rental = match address.holder {
+            Some(holder) => self.context(holder)?.rental.clone(),
+            None if job.holds_link() => {
+                let lease = client.borrow_mut().session.check_out(false)?;
+                let client = Rc::clone(&client);
+                Some(Rc::new(Rental { client, lease }))
+            }
+            None => None,
+        };
+        Ok(Rc::new(Context {
+            client,
+            task: address.task,
+            rental,
+            question: Cell::new(None),
+        }))
+    }
+}

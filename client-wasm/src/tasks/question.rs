@@ -1,0 +1,146 @@
+//! A call from JavaScript that a task answers.
+
+use std::{cell::RefCell, mem, rc::Rc};
+
+use resplet_core::{
+    Cause, Error,
+    args::ToArgs,
+    command::{Entries, Entry, Exchange},
+    reply::{Decode, DecodeError, FromReply, Item},
+    session::Flow,
+};
+
+use crate::{batch::Call, client::Client};
+
+/// Arguments, and a promise that is settled once: by a value, by an error, or by dropping this.
+///
+/// All answers share a tape, so the items of a value must be fed within one poll.
+pub struct Question {
+    pub call: Call,
+    /// The calls of its transaction.
+    pub members: Vec<Question>,
+    client: Rc<RefCell<Client>>,
+    /// Finds the end of the answer.
+    rest: <() as FromReply>::State,
+    is_settled: bool,
+}
+
+impl Question {
+    pub fn new(call: Call, client: Rc<RefCell<Client>>) -> Self {
+        Self {
+            call,
+            members: Vec::new(),
+            client,
+            rest: Default::default(),
+            is_settled: false,
+        }
+    }
+
+    pub fn check(&mut self) -> Result<(), Error> {
+        self.members.iter_mut().try_for_each(Self::check)?;
+        Ok(self.call.check()?)
+    }
+
+    /// Takes the next item of the answer, in the shape that JavaScript asked for.
+    #[inline(never)]
+    pub fn answer(&mut self, item: Item<'_>) {
+        if !self.is_settled {
+            let (tape, call) = (&mut self.client.borrow_mut().answers, &self.call);
+            tape.write(call.id, call.is_binary(), call.shape, item);
+            self.is_settled = <()>::feed(&mut self.rest, item) != Ok(None);
+            if self.is_settled {
+                tape.end();
+            }
+        }
+    }
+
+    /// Rejects it and its members, where they have no answer yet.
+    #[inline(never)]
+    pub fn reject(&mut self, error: &Error) {
+        for member in &mut self.members {
+            member.reject(error);
+        }
+        if !mem::replace(&mut self.is_settled, true) {
+            self.client.borrow_mut().reject(self.call.id, error);
+        }
+    }
+
+    /// Rejects it if `outcome` is an error.
+    #[inline(never)]
+    pub fn conclude(&mut self, outcome: Result<(), Error>) {
+        if let Err(error) = outcome {
+            self.reject(&error);
+        }
+    }
+}
+
+impl Drop for Question {
+    fn drop(&mut self) {
+        self.reject(&Error::OutcomeUnknown(Cause::Abandoned));
+    }
+}
+
+/// Its arguments are a command, and the reply is the answer.
+impl Exchange for Question {
+    fn command(&self, _: u32) -> &dyn ToArgs {
+        &self.call
+    }
+
+    fn feed(&mut self, item: Item<'_>, last: bool) -> Flow {
+        self.answer(item);
+        if last { Flow::Done } else { Flow::More }
+    }
+}
+
+/// The reply to a call of the core's is the answer.
+impl Decode for &mut Question {
+    type Output = ();
+
+    fn feed(&mut self, item: Item<'_>) -> Result<Option<()>, DecodeError> {
+        self.answer(item);
+        Ok(self.is_settled.then_some(()))
+    }
+}
+
+impl Entry for Question {
+    fn command(&self) -> &dyn ToArgs {
+        &self.call
+    }
+
+    fn is_settled(&self) -> bool {
+        self.is_settled
+    }
+
+    fn feed(&mut self, item: Item<'_>) {
+        self.answer(item);
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.reject(&error);
+    }
+}
+
+/// Its members are a batch.
+impl Entries for &mut Question {
+    type Results = ();
+
+    fn count(&self) -> usize {
+        self.members.len()
+    }
+
+    fn get(&self, index: usize) -> Option<&dyn Entry> {
+        Some(self.members.get(index)?)
+    }
+
+    fn get_mut(&mut self, index: usize) -> Option<&mut dyn Entry> {
+        Some(self.members.get_mut(index)?)
+    }
+
+    fn take_results(&mut self) {
+        for member in &mut self.members {
+            // Unsettled, it had no place in the reply.
+            member.reject(&DecodeError::OtherKind.into());
+        }
+        self.answer(Item::Null);
+    }
+}

@@ -1,0 +1,45 @@
+// The calls that go anywhere: on their own, in a pipeline or in a transaction.
+
+import { Form } from "../pkg/engine.js";
+import { parse } from "./command.js";
+import { Commands, type SetOptions } from "./commands.js";
+import { RespletError } from "./errors.js";
+import { Json } from "./stage.js";
+import type { Reply, Value } from "./types.js";
+
+const RAW = /* @__PURE__ */ parse("l", [], Form.Raw | Form.Binary);
+const GET_TEXT = /* @__PURE__ */ parse("GET v", [], 0);
+
+export interface ScriptOptions {
+  /** Runs it as `EVALSHA_RO`, which refuses writes. */
+  readOnly?: boolean | undefined;
+}
+
+export abstract class Basics<S> extends Commands<S> {
+  /**
+   * Sends any command: `call("OBJECT", "FREQ", key)`. Those that would block the shared connection
+   * or change its state, such as `BLPOP`, `MULTI` and `SELECT`, are refused.
+   */
+  call(...command: [name: string, ...args: Value[]]): Promise<Reply<S>> {
+    return this.send(RAW, [command]);
+  }
+
+  /** Reads the JSON text at `key` as a value, or gives `undefined`. Nothing checks that it is a `T`. */
+  getJson<T = unknown>(key: Value): Promise<T | undefined> {
+    return this.send<string | null>(GET_TEXT, [key]).then(parseJson) as Promise<T | undefined>;
+  }
+
+  /** Like `set`, for the text that `JSON.stringify` makes of `value`. */
+  setJson(key: Value, value: unknown, options?: SetOptions & { get?: never }): Promise<boolean> {
+    return this.set(key, new Json(value) as never, options) as Promise<boolean>;
+  }
+}
+
+function parseJson(text: string | null): unknown {
+  try {
+    return text === null ? undefined : JSON.parse(text);
+  } catch {
+    // The parser's own message would quote the value.
+    throw new RespletError("NOT_JSON", "the value is not JSON text");
+  }
+}

@@ -1,0 +1,92 @@
+// Pipelines and transactions.
+
+import { Form } from "../pkg/engine.js";
+import { Basics, type ScriptOptions } from "./basics.js";
+import type { Command } from "./command.js";
+import { invalid, RespletError } from "./errors.js";
+import type { Reply, Value, Values } from "./types.js";
+
+/** Makes the calls of a pipeline or a transaction, and returns them. It must not await. */
+export type Build<S, T> = (batch: Batch<S>) => T;
+
+/** For each call, its result or its error. */
+export type Results<T> = { -readonly [K in keyof T]: Awaited<T[K]> | RespletError };
+
+type Send = (command: Command, args: readonly unknown[], binary: number) => Promise<unknown>;
+
+/** What the batches of one builder share. */
+interface Building {
+  send: Send | undefined;
+  readonly promises: Promise<unknown>[];
+}
+
+/** The calls that can go into a pipeline or a transaction. Those that block are refused. */
+export class Batch<S> extends Basics<S> {
+  readonly #building: Building;
+  readonly #binary: number;
+
+  /** @internal */
+  constructor(building: Building, binary: number) {
+    super();
+    this.#building = building;
+    this.#binary = binary;
+  }
+
+  /** The same batch, with strings left as bytes. */
+  get bytes(): Batch<Uint8Array<ArrayBuffer>> {
+    return new Batch(this.#building, Form.Binary);
+  }
+
+  /** Runs a script by its source, so that it keeps its place. */
+  runScript(
+    source: string,
+    keys?: Values,
+    args?: Values,
+    options?: ScriptOptions,
+  ): Promise<Reply<S>> {
+    return this[options?.readOnly ? "evalRo" : "eval"](source, keys, args);
+  }
+
+  override getJson<T = unknown>(key: Value): Promise<T | undefined> {
+    return this.#keep(super.getJson<T>(key));
+  }
+
+  /** @internal */
+  protected send<T>(command: Command, args: readonly unknown[]): Promise<T> {
+    const { send } = this.#building;
+    if (!send) return Promise.reject(invalid("the batch has been sent"));
+    return this.#keep(send(command, args, this.#binary) as Promise<T>);
+  }
+
+  #keep<T>(promise: Promise<T>): Promise<T> {
+    this.#building.promises.push(promise);
+    return promise;
+  }
+}
+
+/**
+ * Runs `build` on a batch whose calls go to `send`, and gives their results.
+ * @internal
+ */
+export function collect<S, T>(build: Build<S, T>, binary: number, send: Send): Promise<Results<T>> {
+  const building: Building = { send, promises: [] };
+  try {
+    const calls = build(new Batch(building, binary));
+    if (calls instanceof Promise) building.promises.push(calls);
+    if (!Array.isArray(calls) || !calls.every((call) => call instanceof Promise)) {
+      throw invalid("the function must return an array of calls, and must not be async");
+    }
+    return Promise.all(calls.map((call) => call.catch(toResult))) as Promise<Results<T>>;
+  } catch (error) {
+    // The builder's error speaks for the calls that it never returned.
+    for (const promise of building.promises) promise.catch(() => {});
+    throw error;
+  } finally {
+    building.send = undefined;
+  }
+}
+
+function toResult(error: unknown): RespletError {
+  if (error instanceof RespletError) return error;
+  throw error;
+}

@@ -1,0 +1,191 @@
+import { Form, Job } from "../pkg/engine.js";
+import { Basics, type ScriptOptions } from "./basics.js";
+import { type Build, collect, type Results } from "./batch.js";
+import { type Command, parse } from "./command.js";
+import type { FieldValue, ScanOptions, Scored, SscanOptions } from "./commands.js";
+import type { Connection } from "./connection.js";
+import { invalid, RespletError, typeOf } from "./errors.js";
+import { type Delivery, type GroupOptions, readGroup, walk } from "./iterators.js";
+import { checkOptions, ofType, oneOf } from "./options.js";
+import { checkScope, type Scope, Task, VALUES } from "./tasks.js";
+import type { Reply, Value, Values } from "./types.js";
+
+const SCRIPT = /* @__PURE__ */ parse("v #o o");
+
+type Calls = readonly Promise<unknown>[];
+
+/** Every call but those of subscriptions, with strings of type `S` in their results. */
+export class Caller<S> extends Basics<S> {
+  readonly #connection: Connection;
+  readonly #binary: number;
+  readonly #scope: Scope | undefined;
+
+  /** @internal */
+  constructor(connection: Connection, binary: number, scope?: Scope) {
+    super();
+    this.#connection = connection;
+    this.#binary = binary;
+    this.#scope = scope;
+  }
+
+  /** The same calls, with strings left as bytes. */
+  get bytes(): Caller<Uint8Array<ArrayBuffer>> {
+    return new Caller(this.#connection, Form.Binary, this.#scope);
+  }
+
+  /**
+   * The same calls, which reject with the reason of `signal` once that aborts. A blocking command is
+   * then called off on the server. Any other that has been sent still runs.
+   */
+  withSignal(signal: AbortSignal): Caller<S> {
+    if (!(signal instanceof AbortSignal)) throw invalid(`the signal is ${typeOf(signal)}`);
+    const outer = this.#scope?.signal;
+    return this.#within({ signal: outer ? AbortSignal.any([outer, signal]) : signal });
+  }
+
+  /**
+   * Sends calls together, and gives the result or the error of each:
+   * `const [n, name] = await db.pipeline((p) => [p.incr("n"), p.get("name")])`.
+   */
+  async pipeline<const T extends Calls>(build: Build<S, T>): Promise<Results<T>> {
+    return collect(build, this.#binary, (command, args, binary) =>
+      this.#connection.send(command, args, binary, this.#scope, false),
+    );
+  }
+
+  /**
+   * Runs calls as one step, with `MULTI` and `EXEC`, and gives the result or the error of each. One
+   * that fails as it runs does not undo the others. It rejects if they did not run, or may not have.
+   */
+  async transaction<const T extends Calls>(build: Build<S, T>): Promise<Results<T>> {
+    const connection = this.#connection;
+    let members = 0;
+    let results: Promise<Results<T>> | undefined;
+    let outcome: Promise<unknown>;
+    try {
+      results = collect(build, this.#binary, (command, args, binary) => {
+        const member = connection.post(connection.write(command, args, binary, false), Job.Member);
+        members++;
+        return member;
+      });
+      outcome = this.#run(Job.Transaction, VALUES, [], members);
+    } catch (error) {
+      if (members > 0) connection.tell(Job.Discard, 0, members);
+      results?.catch(() => {});
+      throw error;
+    }
+    return (await Promise.all([results, outcome]))[0];
+  }
+
+  /**
+   * Watches `keys` on a spare link and runs `body`, which reads them and ends in a `transaction` of
+   * the caller that it is given. If a key changes in between, or the link is lost before the
+   * transaction is sent, `body` runs again: 100 times at most, then this rejects with its last error.
+   */
+  async watch<T>(keys: Values, body: (link: Caller<S>) => Promise<T>): Promise<T> {
+    const task = this.#task();
+    try {
+      await task.ask(Job.Watch, [keys].flat());
+      for (;;) {
+        const outcome = (async () => body(this.#within({ holder: task })))();
+        const code = await outcome.then(
+          () => "",
+          (error) => (error instanceof RespletError ? error.code : ""),
+        );
+        // What has been committed must be reported, even if the client has closed meanwhile.
+        const isRetried = task.ask(Job.Resume, [code]).catch((error) => {
+          if (code) throw error;
+        });
+        if (!(await isRetried)) return await outcome;
+      }
+    } finally {
+      task.end();
+    }
+  }
+
+  /** Lends `body` a spare link to itself, as `wait` and `waitaof` need. */
+  async withLink<T>(body: (link: Caller<S>) => Promise<T>): Promise<T> {
+    const task = this.#task();
+    try {
+      await task.ask(Job.Hold);
+      return await body(this.#within({ holder: task }));
+    } finally {
+      task.end();
+    }
+  }
+
+  /**
+   * Runs a Lua script once. It goes by its hash. If the server does not have it, it goes again by
+   * its source, after any calls that were made in between.
+   */
+  async runScript(
+    source: string,
+    keys?: Values,
+    args?: Values,
+    options: ScriptOptions = {},
+  ): Promise<Reply<S>> {
+    if (typeof source !== "string")
+      throw invalid(`a script must be a string, not ${typeOf(source)}`);
+    checkOptions(options, { readOnly: ofType("boolean") });
+    return this.#run(options.readOnly ? Job.ReadOnlyScript : Job.Script, SCRIPT, [
+      source,
+      keys,
+      args,
+    ]);
+  }
+
+  /** Walks the keys, fetching a page whenever the last is used up. One may come more than once. */
+  scanIterator(options?: ScanOptions): AsyncGenerator<S, void> {
+    return walk((cursor, options) => this.scan(cursor, options), options);
+  }
+
+  /** Walks the members of a set, like `scanIterator`. */
+  sscanIterator(key: Value, options?: SscanOptions): AsyncGenerator<S, void> {
+    return walk((cursor, options) => this.sscan(key, cursor, options), options);
+  }
+
+  /** Walks the fields of a hash and their values, like `scanIterator`. */
+  hscanIterator(key: Value, options?: SscanOptions): AsyncGenerator<FieldValue<S>, void> {
+    return walk((cursor, options: SscanOptions) => this.hscan(key, cursor, options), options);
+  }
+
+  /** Walks the members of a sorted set and their scores, in no order, like `scanIterator`. */
+  zscanIterator(key: Value, options?: SscanOptions): AsyncGenerator<Scored<S>, void> {
+    return walk((cursor, options: SscanOptions) => this.zscan(key, cursor, options), options);
+  }
+
+  /**
+   * Reads a stream as one consumer of a group: first the entries that this consumer was given and
+   * has not acknowledged, then new ones, for which it waits on a spare link.
+   */
+  readGroup(
+    key: Value,
+    group: Value,
+    consumer: Value,
+    options: GroupOptions = {},
+  ): AsyncGenerator<Delivery<S>, void> {
+    checkOptions(options, { create: oneOf("start", "end") });
+    const args = [key, group, consumer, options.create ?? ""];
+    const ack = async (id: string) => (await this.xack(key, group, id)) > 0;
+    return readGroup(() => this.#task(true), args, this.#binary, ack);
+  }
+
+  /** @internal */
+  protected send<T>(command: Command, args: readonly unknown[]): Promise<T> {
+    return this.#connection.send(command, args, this.#binary, this.#scope, true);
+  }
+
+  #within(scope: Scope): Caller<S> {
+    return new Caller(this.#connection, this.#binary, { ...this.#scope, ...scope });
+  }
+
+  #task(waits = false): Task {
+    return new Task(this.#connection, this.#scope ?? {}, waits);
+  }
+
+  #run<T>(job: Job, command: Command, args: readonly unknown[], members = 0): Promise<T> {
+    if (this.#scope) checkScope(this.#scope);
+    const form = this.#connection.write(command, args, this.#binary);
+    return this.#connection.run(form, job, this.#scope, members);
+  }
+}

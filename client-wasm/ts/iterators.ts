@@ -1,0 +1,64 @@
+// Scans and stream groups, for `for await`.
+
+import { Job } from "../pkg/engine.js";
+import type { ScanPage } from "./commands.js";
+import { RespletError } from "./errors.js";
+import type { Task } from "./tasks.js";
+import type { Integer, Value } from "./types.js";
+
+/** The server's own default, 10, would spend most of a walk on round trips. */
+const SCAN_COUNT = 250;
+
+export interface GroupOptions {
+  /** Creates the stream and the group if they are missing, at the stream's start or its end. */
+  create?: "start" | "end" | undefined;
+}
+
+/** An entry that stays pending for its consumer until it is acknowledged. */
+export interface Delivery<S = string> {
+  id: string;
+  /** Its fields and values, or why they cannot be read, such as `NOT_TEXT`. */
+  fields: Record<string, S> | RespletError;
+  /** Marks it as done, and says whether it was still pending. */
+  ack(): Promise<boolean>;
+}
+
+/** @internal */
+export async function* walk<T, O extends { count?: Integer | undefined }>(
+  step: (cursor: Integer, options: O) => Promise<ScanPage<T[]>>,
+  options?: O,
+): AsyncGenerator<T, void> {
+  let cursor: Integer = 0;
+  do {
+    const page = await step(cursor, { ...options, count: options?.count ?? SCAN_COUNT } as O);
+    // Not `yield*`, which wraps each element of an array in further promises.
+    for (const item of page.items) yield item;
+    cursor = page.cursor;
+  } while (cursor !== 0);
+}
+
+/** @internal */
+export async function* readGroup<S>(
+  start: () => Task,
+  args: Value[],
+  binary: number,
+  ack: (id: string) => Promise<boolean>,
+): AsyncGenerator<Delivery<S>, void> {
+  const task = start();
+  try {
+    for (let next = task.ask<string>(Job.ReadGroup, args); ; next = task.ask(Job.Resume)) {
+      const id = await next;
+      const fields = await task
+        .ask<Delivery<S>["fields"]>(Job.Resume, [], binary)
+        .catch(unreadable);
+      yield { id, fields, ack: () => ack(id) };
+    }
+  } finally {
+    task.end();
+  }
+}
+
+function unreadable(error: unknown): RespletError {
+  if (error instanceof RespletError && error.code === "NOT_TEXT") return error;
+  throw error;
+}

@@ -1,0 +1,89 @@
+// Talks to the core's futures, which `src/tasks/` runs.
+
+import { Job } from "../pkg/engine.js";
+import { parse } from "./command.js";
+import type { Connection } from "./connection.js";
+import { notSent } from "./errors.js";
+
+/** What applies to all calls of a caller. */
+export interface Scope {
+  readonly signal?: AbortSignal | undefined;
+  /** The task whose link they go over. */
+  readonly holder?: Task | undefined;
+}
+
+/** Arguments that are a list of values, which may be empty. */
+export const VALUES = /* @__PURE__ */ parse("o");
+
+/** One listener serves all tasks of a signal: Node warns of more than ten. */
+const bySignal = /* @__PURE__ */ new WeakMap<AbortSignal, Set<Task>>();
+
+function endTasks(this: AbortSignal): void {
+  for (const task of bySignal.get(this) ?? []) task.end();
+}
+
+/** Throws if no more calls can be made in `scope`. */
+export function checkScope({ signal, holder }: Scope): void {
+  signal?.throwIfAborted();
+  if (holder?.hasEnded) throw notSent("the link has been given back", "Abandoned");
+}
+
+/** A task that can be asked more than once, and cancelled. It must be ended or released. */
+export class Task {
+  readonly id: number;
+  /** Whether it may wait for the server without limit, so that `close` must end it. */
+  readonly waits: boolean;
+  hasEnded = false;
+  readonly #connection: Connection;
+  readonly #scope: Scope;
+
+  constructor(connection: Connection, scope: Scope, waits = false) {
+    this.id = connection.ids.take();
+    this.waits = waits;
+    this.#connection = connection;
+    this.#scope = scope;
+    connection.tasks.add(this);
+    const { signal } = scope;
+    if (signal) {
+      bySignal.set(signal, (bySignal.get(signal) ?? new Set<Task>()).add(this));
+      signal.addEventListener("abort", endTasks);
+    }
+  }
+
+  /** Starts it with `job`, or resumes it. It takes one question at a time. */
+  async ask<T>(job: Job, args: readonly unknown[] = [], binary = 0): Promise<T> {
+    checkScope(this.#scope);
+    return this.post<T>(this.#connection.write(VALUES, [args], binary), job);
+  }
+
+  /** The same, for arguments that have just been written. */
+  post<T>(form: number, job: Job, members = 0): Promise<T> {
+    const { signal, holder } = this.#scope;
+    const answer = this.#connection.post<T>(form, job, this.id, holder?.id, members);
+    if (!signal) return answer;
+    return answer.catch((error) => {
+      throw signal.aborted ? signal.reason : error;
+    });
+  }
+
+  /** Drops the future, which abandons its calls and gives its link back. */
+  end(): void {
+    if (this.hasEnded) return;
+    // The getter of an argument may abort a signal while that argument is being written.
+    if (this.#connection.isWriting) {
+      queueMicrotask(() => this.end());
+      return;
+    }
+    this.#connection.tell(Job.Cancel, this.id);
+    this.release();
+  }
+
+  /** Lets go of one whose future has finished. */
+  release(): void {
+    if (this.hasEnded) return;
+    this.hasEnded = true;
+    if (this.#scope.signal) bySignal.get(this.#scope.signal)?.delete(this);
+    this.#connection.tasks.delete(this);
+    this.#connection.ids.release(this.id);
+  }
+}
