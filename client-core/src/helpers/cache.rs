@@ -54,7 +54,7 @@ pub struct Fill {
     pub stale: Duration,
     /// How long a caller that dies keeps the others from making the value. A live one renews this.
     pub claim: Duration,
-    /// How long to wait for another caller's value.
+    /// How long to wait for another caller's value, and to keep trying to store one's own.
     pub wait: Duration,
 }
 
@@ -103,7 +103,7 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
         let tenure = claim.tenure();
         let made = claim.renewing(&tenure, factory()).await;
         if let Ok(value) = &made {
-            let mut tries = Tries::new(self, claim.remaining());
+            let mut tries = Tries::new(self, claim.remaining().min(fill.wait));
             loop {
                 let (keys, args) = (Keys(&claim.key, SUFFIXES), (claim.owner, ttl, stale, value));
                 let Err(error) = self.run::<bool, _, _>(&STORE, keys, args).await else {

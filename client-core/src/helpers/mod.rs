@@ -46,10 +46,9 @@ pub use limit::Admission;
 pub use lock::Lease;
 pub use runtime::Runtime;
 pub use scope::{Scoped, Tenure};
-pub use script::Script;
 
 use crate::{
-    command::{Client, Driver},
+    command::{Client, Driver, Script},
     config::RetryPolicy,
 };
 

@@ -8,40 +8,16 @@ use core::time::Duration;
 use super::{HelperError, Helpers, error::require};
 use crate::{
     args::{ArgWriter, ToArg, ToArgs},
-    command::{self, Driver, Invocation, ScriptCall},
+    command::{Driver, Invocation, Script, ScriptCall},
     reply::{FromReply, Reply},
     time::Span,
 };
-
-/// A script that a helper runs.
-#[derive(Clone, Copy, Debug)]
-pub struct Script {
-    source: &'static str,
-    script: command::Script,
-}
-
-impl Script {
-    pub(crate) const fn new(source: &'static str) -> Self {
-        let script = command::Script::new(source);
-        Self { source, script }
-    }
-
-    /// Its Lua.
-    pub const fn source(&self) -> &'static str {
-        self.source
-    }
-
-    /// The SHA-1 by which the server knows it, in hexadecimal.
-    pub fn sha1(&self) -> &str {
-        self.script.sha1()
-    }
-}
 
 /// A [`Script`] of these pieces. It starts with `ruvio`, which is nil on other servers; `call`;
 /// `k`, the first key; and `int(i, low, high)`, the `i`th argument as an integer in that range.
 macro_rules! script {
     ($($piece:expr),+ $(,)?) => {
-        $crate::helpers::Script::new(concat!(
+        $crate::command::Script::new(concat!(
             "local ruvio=rawget(_G,'ruvio')
 local call,k=(ruvio or redis).call,KEYS[1]
 local function int(i,low,high)
@@ -115,6 +91,6 @@ impl<D: Driver, R> Helpers<D, R> {
         keys: K,
         args: A,
     ) -> ScriptCall<D, Invocation<'static, K, A>, Reply<T>> {
-        script.script.call(self.client.0, keys, args, Reply::new())
+        script.call(self.client.0, keys, args, Reply::new())
     }
 }
