@@ -1,4 +1,4 @@
-// Prints the rows of `browser-cpu` and `browser-rate`, or of the ids given, as lines of JSON.
+// Prints the rows of every browser benchmark, or of the ids given, as lines of JSON.
 // `--tuned-shim` races a faster peer than users can install: see `page/peer.ts`.
 
 import { spawn } from "node:child_process";
@@ -11,7 +11,7 @@ import { parseArgs } from "node:util";
 import { build } from "esbuild";
 import { program, startBridge, startServer } from "../../tests/browser/support/programs.js";
 
-const UNITS = { "browser-cpu": "ns", "browser-rate": "ops/s" };
+const UNITS = { "browser-cpu": "ns", "browser-rate": "ops/s", "browser-features": "us" };
 const TIME_LIMIT_MS = 120_000;
 
 /** Chromium runs with no debugger attached, which would be sent a copy of every message. */
@@ -53,7 +53,11 @@ if (unknown) throw new Error(`${unknown} is not one of ${Object.keys(UNITS).join
 
 const folder = mkdtempSync(join(tmpdir(), "resplet-bench-"));
 const server = await startServer("redis");
-const bridge = await startBridge(server.port, ["--static", folder]);
+const bridge = await startBridge(server.port, [
+  "--static",
+  folder,
+  ...["EVAL", "EVALSHA", "SCRIPT"].flatMap((command) => ["--allow", command]),
+]);
 try {
   writeFileSync(join(folder, "index.html"), '<script type="module" src="main.js"></script>');
   await build({

@@ -1,6 +1,6 @@
 // Compiled, never run: the types that calls have, and the calls that must not compile.
 
-import type { Client } from "resplet";
+import type { Client, RespletError } from "resplet";
 
 type Same<A, B> = [A, B] extends [B, A] ? (0 extends 1 & A ? false : true) : false;
 
@@ -22,7 +22,13 @@ gives<Record<string, string>>()(db.hgetall("h"));
 gives<string[]>()(db.lrange("l", 0, -1));
 gives<boolean>()(db.expire("k", 1.5, { xx: true, gt: true }));
 db.subscribe("c", (message, channel) => message.length + channel.length, { onGap() {} });
+gives<[boolean | RespletError, string | null | RespletError]>()(
+  db.transaction((tx) => [tx.set("k", 1), tx.get("k")]),
+);
+gives<{ a: 1 } | undefined>()(db.getJson<{ a: 1 }>("k"));
 
+// @ts-expect-error: a batch is built at once
+db.pipeline(async (batch) => [batch.get("k")]);
 // @ts-expect-error: one group
 db.set("k", "v", { nx: true, xx: true });
 // @ts-expect-error: one group

@@ -55,10 +55,11 @@ export async function connectPeer(url: string) {
       answered = 0;
     }
   };
+  let onPush = (_: string[]) => {};
   const decoder = new Decoder({
     onReply,
     onErrorReply: (error) => onReply(Promise.reject(error)),
-    onPush() {},
+    onPush: (push) => onPush(push as string[]),
     getTypeMapping: () => NO_TYPE_MAPPING,
   });
   socket.onmessage = ({ data }) => decoder.write(TUNED ? new FastBuffer(data) : Buffer.from(data));
@@ -76,6 +77,12 @@ export async function connectPeer(url: string) {
 
   await send(["HELLO", "3"]);
   return {
+    send,
+    subscribe: (channel: string, onMessage: (message: string) => void) => {
+      onPush = ([kind, , message]) =>
+        kind === "message" ? onMessage(message as string) : onReply(null);
+      return send(["SUBSCRIBE", channel]);
+    },
     get: (key: string) => send(["GET", key]),
     incr: (key: string) => send(["INCR", key]),
     lrange: (key: string, start: number, stop: number) =>

@@ -2,7 +2,9 @@ import { connect } from "resplet";
 import { connectPeer } from "./peer.js";
 
 /** The calls that both sides have. */
-export type Contender = Awaited<ReturnType<typeof connectPeer>>;
+export type Contender = Omit<Peer, "send" | "subscribe">;
+
+export type Peer = Awaited<ReturnType<typeof connectPeer>>;
 
 export interface Row {
   row: string;

@@ -6,7 +6,17 @@ import { after, before, describe } from "node:test";
 import { startBridge, startChromium, startServer } from "./programs.js";
 import { startRelay } from "./relay.js";
 
-const ALLOWED = ["ACL", "CLIENT", "EVAL", "FLUSHALL", "PUBSUB", "RPUSH", "STRLEN"];
+const ALLOWED = [
+  "ACL",
+  "CLIENT",
+  "EVAL",
+  "EVAL_RO",
+  "EVALSHA",
+  "EVALSHA_RO",
+  "FLUSHALL",
+  "PUBSUB",
+  "SCAN",
+];
 
 /**
  * Gives the enclosing suite a server, the bridge, the faulty relay and Chromium. The function that

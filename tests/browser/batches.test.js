@@ -1,0 +1,102 @@
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+import { underBothProtocols, useStack } from "./support/stack.js";
+
+underBothProtocols(["redis"], (inPage) => {
+  it("gives each call of a pipeline or a transaction its own typed result", async () => {
+    const results = await inPage(async ({ db, open }) => {
+      await db.set("binary", Uint8Array.of(0xff));
+      await db.hset("h", { a: 1 });
+      const build = (batch) => [
+        batch.set("k", "v"),
+        batch.lpush("k", "w"),
+        batch.get("binary"),
+        batch.bytes.get("binary").then((bytes) => bytes[0]),
+        batch.hgetall("h"),
+        batch.runScript("return ARGV[1]", [], "x"),
+      ];
+      const narrow = await open({ ringSize: 2 });
+      const all = await Promise.all([narrow.pipeline(build), narrow.transaction(build)]);
+      return all.map((results) => results.map((result) => result.code ?? result));
+    });
+    const expected = [true, "WRONGTYPE", "NOT_TEXT", 255, { a: "1" }, "x"];
+    assert.deepEqual(results, [expected, expected]);
+  });
+
+  it("runs nothing of a transaction that is refused, invalid or aborted", async () => {
+    const results = await inPage(async ({ db, code }) => {
+      const withIncr = (other) => code(db.transaction((tx) => [tx.incr("n"), other(tx)]));
+      const stop = new AbortController();
+      const aborted = db.withSignal(stop.signal).transaction((tx) => [tx.incr("n")]);
+      stop.abort("stop");
+      return Promise.all([
+        aborted.catch((reason) => reason),
+        withIncr((tx) => tx.call("GET")),
+        withIncr((tx) => tx.call("SUBSCRIBE", "a", "b")),
+        withIncr((tx) => tx.set("k", {})),
+        withIncr((tx) => tx.blpop("l", 1)),
+        code(db.transaction(async (tx) => [tx.incr("n")])),
+        db.get("n"),
+      ]);
+    });
+    assert.deepEqual(results, ["stop", "ERR", ...Array(4).fill("INVALID_ARGUMENT"), null]);
+  });
+
+  it("runs a watch again after a conflict or a lost link, and leaves no watch behind", async () => {
+    const results = await inPage(async ({ db, openRelayed, relay, until }) => {
+      let losses = 0;
+      const client = await openRelayed({ onLink: ({ error }) => (losses += Boolean(error)) });
+      let runs = 0;
+      const [stored] = await client.watch("k", async (link) => {
+        const n = Number(await link.get("k"));
+        if (++runs === 2) await relay.cut().then(() => until(() => losses >= 2));
+        if (runs < 3) await db.incrby("k", 10);
+        return link.transaction((tx) => [tx.set("k", n + 1)]);
+      });
+      const thrown = await client.watch("j", () => Promise.reject("own")).catch((it) => it);
+      await db.set("j", 1);
+      const next = await client.withLink((link) => link.transaction((tx) => [tx.get("k")]));
+      return [runs, stored, thrown, next];
+    });
+    assert.deepEqual(results, [3, true, "own", ["21"]]);
+  });
+});
+
+describe("batches under faults", () => {
+  const inPage = useStack();
+
+  it("never sends a transaction again after its link is cut", async () => {
+    const results = await inPage(async ({ openRelayed, relay, intercept, code }) => {
+      const db = await openRelayed();
+      const lost = await intercept(() => code(db.transaction((tx) => [tx.incr("n")])), relay.cut);
+      return [lost, await db.get("n")];
+    });
+    assert.deepEqual(results, ["OUTCOME_UNKNOWN", null]);
+  });
+
+  it("trusts later replies after an aborted EXEC, but not after a refused one", async () => {
+    const results = await inPage(async ({ openRelayed, scripted, code }) => {
+      const db = await openRelayed();
+      const calls = () =>
+        Promise.all([
+          code(db.transaction((tx) => [tx.incr("n")])),
+          db.get("k").catch((error) => error.code),
+        ]);
+      const aborted = await scripted("+OK -ERR -EXECABORT +v", calls);
+      return [aborted, await scripted("+OK +QUEUED -NOPERM +QUEUED", calls)];
+    });
+    assert.deepEqual(results, [
+      ["ERR", "v"],
+      ["NOPERM", "PROTOCOL"],
+    ]);
+  });
+
+  it("refuses results that are too large together, and keeps the link", async () => {
+    const results = await inPage(async ({ open, code }) => {
+      const db = await open({ maxReplyBytes: 1000 });
+      await db.set("k", "x".repeat(600));
+      return [await code(db.transaction((tx) => [tx.get("k"), tx.get("k")])), await db.ping()];
+    });
+    assert.deepEqual(results, ["TOO_LARGE", "PONG"]);
+  });
+});
