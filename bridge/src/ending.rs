@@ -2,36 +2,53 @@
 
 use std::io;
 
-use axum::extract::ws::{CloseFrame, close_code};
 use resp_nostd::ParseError;
 
-use crate::relay::MAX_MESSAGE_BYTES;
-use crate::requests::BadRequest;
+use crate::request::BadRequest;
 
-/// All that a close frame has room for (RFC 6455, section 5.5).
-const MAX_REASON_BYTES: usize = 123;
+/// Why the bridge drains a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Dismissal {
+    #[error("the bridge is shutting down")]
+    Stopping,
+    #[error("the token has expired")]
+    Expired,
+    #[error("the connection was idle")]
+    Idle,
+    #[error("the page did not log in in time")]
+    NoLogin,
+    #[error("the login was refused")]
+    WrongLogin,
+}
 
 /// The text goes to the page and the log, so it never holds a credential or a request's bytes.
 #[derive(Debug, thiserror::Error)]
 pub enum Ending {
     #[error("the page closed the connection")]
     PageClosed,
-    #[error("the WebSocket broke")]
+    #[error("the connection to the page broke")]
     PageLost,
-    #[error("the bridge is shutting down")]
-    Stopping,
+    #[error("the page broke the WebSocket protocol")]
+    BadFrame,
     #[error("send RESP in binary messages, not in text messages")]
     TextMessage,
-    #[error("a WebSocket message is over {} MiB; send it in smaller ones", MAX_MESSAGE_BYTES >> 20)]
-    MessageTooLarge,
     #[error(transparent)]
     BadRequest(#[from] BadRequest),
+    /// Nothing unanswered was forwarded.
+    #[error(transparent)]
+    Drained(Dismissal),
+    #[error("{0}, and the grace period has run out")]
+    Overdue(Dismissal),
     #[error("the bridge cannot reach its backend: {0}")]
     Unreachable(#[from] io::Error),
-    #[error("the backend refused the bridge's {command} with {code}; check the backend URL")]
-    LoginRefused { command: &'static str, code: String },
     #[error("that node is neither a backend of the bridge nor a member of their cluster")]
     UnknownNode,
+    #[error("the bridge cannot fetch the keys that sign tokens")]
+    NoKeys,
+    #[error("the backend refused the bridge's {command} with {code}; check the backend URL")]
+    LoginRefused { command: &'static str, code: String },
+    #[error("the server refused this user and password")]
+    PageRefused,
     #[error("the backend closed the connection")]
     BackendClosed,
     #[error("the backend sent {0}")]
@@ -39,28 +56,44 @@ pub enum Ending {
 }
 
 impl Ending {
-    /// 4000 is missing on purpose: it promises that nothing unanswered was forwarded.
     pub fn code(&self) -> u16 {
-        match self {
-            Self::PageClosed => close_code::NORMAL,
-            Self::Stopping => close_code::AWAY,
-            Self::PageLost => close_code::PROTOCOL,
-            Self::TextMessage => close_code::UNSUPPORTED,
-            Self::BadRequest(BadRequest::Malformed) => close_code::POLICY,
-            Self::BadRequest(_) | Self::MessageTooLarge => close_code::SIZE,
-            Self::Unreachable(_) | Self::UnknownNode => 4001,
-            Self::LoginRefused { .. } => 4002,
-            Self::BackendClosed => 4003,
-            Self::BadReply(_) => 4004,
-        }
+        self.code_and_cause().0
     }
 
-    pub fn close_frame(&self) -> CloseFrame {
-        let mut reason = self.to_string();
-        reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES));
-        CloseFrame {
-            code: self.code(),
-            reason: reason.into(),
+    /// A word for logs and metrics.
+    pub fn cause(&self) -> &'static str {
+        self.code_and_cause().1
+    }
+
+    /// Whether the operator has nothing to look into.
+    pub fn is_routine(&self) -> bool {
+        use Dismissal::{Expired, Idle, Stopping};
+        matches!(
+            self,
+            Self::PageClosed | Self::PageLost | Self::Drained(Stopping | Expired | Idle)
+        )
+    }
+
+    fn code_and_cause(&self) -> (u16, &'static str) {
+        match self {
+            Self::PageClosed => (1000, "page_closed"),
+            Self::Overdue(_) => (1001, "overdue"),
+            Self::PageLost => (1002, "page_lost"),
+            Self::BadFrame => (1002, "bad_frame"),
+            Self::TextMessage => (1003, "text_message"),
+            Self::BadRequest(BadRequest::Malformed) => (1008, "bad_request"),
+            Self::BadRequest(_) => (1009, "too_large"),
+            Self::Drained(Dismissal::Stopping) => (4000, "stopping"),
+            Self::Drained(Dismissal::Expired) => (4000, "token_expired"),
+            Self::Drained(Dismissal::Idle) => (4000, "idle"),
+            Self::Drained(Dismissal::NoLogin) => (4000, "no_login"),
+            Self::Drained(Dismissal::WrongLogin) | Self::PageRefused => (4000, "wrong_login"),
+            Self::Unreachable(_) => (4001, "unreachable"),
+            Self::UnknownNode => (4001, "unknown_node"),
+            Self::NoKeys => (4001, "no_keys"),
+            Self::LoginRefused { .. } => (4002, "backend_login"),
+            Self::BackendClosed => (4003, "backend_closed"),
+            Self::BadReply(_) => (4004, "bad_reply"),
         }
     }
 }

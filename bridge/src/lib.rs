@@ -6,29 +6,29 @@
 //!
 //! ```no_run
 //! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
-//! use resplet_bridge::{Bridge, Settings};
+//! use resplet_bridge::{Bridge, Sources};
 //!
-//! let mut settings = Settings::default();
-//! settings.set_backend("redis://127.0.0.1:6380")?;
-//! settings.allow("CONFIG GET")?;
-//! Bridge::bind(settings).await?.serve(std::future::pending()).await;
+//! let mut sources = Sources::default();
+//! sources.set("backend", ["redis://127.0.0.1:6380"])?;
+//! sources.set("allow", ["CONFIG GET", "KEYS"])?;
+//! Bridge::bind(sources.check()?).await?.serve(std::future::pending()).await;
 //! # Ok(())
 //! # }
 //! ```
 
+mod auth;
 mod backend;
-mod config_file;
+mod census;
 mod ending;
-mod files;
-mod guard;
+mod http;
+mod metrics;
 mod policy;
-mod refusal;
 mod relay;
-mod replies;
-mod requests;
+mod request;
 mod server;
 mod settings;
+mod tls;
 
-pub use config_file::ConfigFileError;
+pub use policy::{Grants, Prefix};
 pub use server::Bridge;
-pub use settings::{SettingError, Settings};
+pub use settings::{SETTINGS, Setting, SettingError, Settings, Sources};

@@ -5,69 +5,76 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
-use resplet_bridge::{Bridge, Settings};
+use clap::{Arg, ArgAction, ArgMatches, Command, arg, value_parser};
+use resplet_bridge::{Bridge, Grants, Prefix, SETTINGS, SettingError, Settings, Sources};
+use tracing::warn;
 
-/// Lets web pages reach a Redis server over WebSocket.
-// The values stay strings here because clap quotes those it rejects, and a URL may hold a password.
-#[derive(Parser)]
-#[command(version)]
-struct Flags {
-    /// Loopback address to listen on; port 0 picks a free one [default: 127.0.0.1:7379]
-    #[arg(long, value_name = "ADDRESS")]
-    listen: Option<String>,
-
-    /// The server, as redis://[[user]:password@]host[:port][/database]; repeatable
-    /// [default: redis://127.0.0.1:6379]
-    #[arg(long, value_name = "URL", verbatim_doc_comment)]
-    backend: Vec<String>,
-
-    /// Also forward this command, such as FLUSHDB or "CONFIG GET"; repeatable
-    #[arg(long, value_name = "COMMAND")]
-    allow: Vec<String>,
-
-    /// Serve the files in this folder on the same port
-    #[arg(long = "static", value_name = "DIR")]
-    static_folder: Option<PathBuf>,
-
-    /// Read settings from this TOML file; flags override it, and --allow adds to it
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+fn command_line() -> Command {
+    // The values stay strings because clap quotes those it rejects, and a URL may hold a password.
+    let settings = SETTINGS.iter().filter_map(|setting| {
+        let flag = Arg::new(setting.name).long(setting.flag()?).global(true);
+        let flag = flag.help_heading("Settings").help(setting.help);
+        Some(match (setting.value, setting.is_list) {
+            ("", _) => flag
+                .action(ArgAction::Set)
+                .num_args(0)
+                .default_missing_value("true"),
+            (value, true) => flag.value_name(value).action(ArgAction::Append),
+            (value, false) => flag.value_name(value),
+        })
+    });
+    let secrets = SETTINGS.iter().filter(|setting| setting.flag().is_none());
+    let secrets = secrets.map(|setting| format!("\n  {:24}{}", setting.variable(), setting.help));
+    let grants = [
+        arg!(--read <PREFIX> ... "Keys that it may read; * for all"),
+        arg!(--write <PREFIX> ... "Keys that it may write"),
+        arg!(--subscribe <PREFIX> ... "Channels that it may subscribe to"),
+        arg!(--publish <PREFIX> ... "Channels that it may publish on"),
+    ];
+    let token = Command::new("token")
+        .about("Prints a token for development, signed with jwt.secret")
+        .args(grants.map(|flag| flag.value_parser(|text: &str| Prefix::try_from(text.to_owned()))))
+        .arg(arg!(--subject <NAME> "Whose it is").default_value("developer"))
+        .arg(
+            arg!(--ttl <TIME> "How long it lasts")
+                .default_value("1h")
+                .value_parser(humantime::parse_duration),
+        );
+    Command::new("resplet-bridge")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Lets web pages reach a Redis server over WebSocket")
+        .arg(
+            arg!(--config <FILE> "Read settings from this TOML file")
+                .global(true)
+                .value_parser(value_parser!(PathBuf)),
+        )
+        .args(settings)
+        .subcommand(Command::new("check").about("Checks the settings, and starts nothing"))
+        .subcommand(token)
+        .after_help(format!(
+            "Flags override variables, which override the file: --limits-idle is \
+             RESPLET_LIMITS_IDLE, and idle under [limits].\nRepeat a flag to give a list. Secrets \
+             have no flag:{}",
+            secrets.collect::<String>()
+        ))
 }
 
-impl Flags {
-    fn into_settings(self) -> Result<Settings, Box<dyn Error>> {
-        let mut settings = match &self.config {
-            Some(path) => Settings::from_file(path)?,
-            None => Settings::default(),
-        };
-        let blame = |flag| move |error| format!("{flag}: {error}");
-        if let Some(address) = &self.listen {
-            settings.set_listen(address).map_err(blame("--listen"))?;
-        }
-        if let [first, others @ ..] = &self.backend[..] {
-            settings.set_backend(first).map_err(blame("--backend"))?;
-            for url in others {
-                settings.add_backend(url).map_err(blame("--backend"))?;
-            }
-        }
-        for command in &self.allow {
-            settings.allow(command).map_err(blame("--allow"))?;
-        }
-        if let Some(folder) = &self.static_folder {
-            settings.set_static(folder).map_err(blame("--static"))?;
-        }
-        Ok(settings)
+fn read_settings(flags: &ArgMatches) -> Result<Settings, SettingError> {
+    let mut sources = Sources::default();
+    if let Some(path) = flags.get_one::<PathBuf>("config") {
+        sources.read_file(path)?;
     }
+    sources.read_environment()?;
+    for setting in SETTINGS.iter().filter(|setting| setting.flag().is_some()) {
+        if let Some(values) = flags.get_many::<String>(setting.name) {
+            sources.set(setting.name, values)?;
+        }
+    }
+    sources.check()
 }
 
 fn main() -> ExitCode {
-    let flags = Flags::parse();
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .init();
-    match run(flags) {
+    match run(&command_line().get_matches()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -76,13 +83,56 @@ fn main() -> ExitCode {
     }
 }
 
+fn run(flags: &ArgMatches) -> Result<(), Box<dyn Error>> {
+    let settings = read_settings(flags)?;
+    match flags.subcommand() {
+        Some(("token", flags)) => println!("{}", mint(&settings, flags)?),
+        Some(_) => print!("{settings}"),
+        None => serve(settings)?,
+    }
+    Ok(())
+}
+
+fn mint(settings: &Settings, flags: &ArgMatches) -> Result<String, SettingError> {
+    let prefixes = |name| flags.get_many(name).unwrap_or_default().cloned().collect();
+    let grants = Grants {
+        read: prefixes("read"),
+        write: prefixes("write"),
+        subscribe: prefixes("subscribe"),
+        publish: prefixes("publish"),
+    };
+    let subject: &String = flags.get_one("subject").expect("it has a default");
+    settings.mint(
+        subject,
+        &grants,
+        *flags.get_one("ttl").expect("it has a default"),
+    )
+}
+
 // A relay spends its time in system calls, and handing tasks between threads only adds to them.
 // The bridge keeps no data, so more cores are put to use by running more copies.
 #[tokio::main(flavor = "current_thread")]
-async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
-    let bridge = Bridge::bind(flags.into_settings()?).await?;
+async fn serve(settings: Settings) -> io::Result<()> {
+    let log = tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false);
+    match settings.logs_json() {
+        true => log.json().flatten_event(true).init(),
+        false => log.init(),
+    }
+    let (files, needed) = (
+        rlimit::increase_nofile_limit(u64::MAX)?,
+        settings.files_needed(),
+    );
+    if files < needed {
+        warn!(
+            files,
+            needed, "the system allows too few open files for limits.connections"
+        );
+    }
+    let bridge = Bridge::bind(settings).await?;
     let stop = stop_signal()?;
-    println!("listening on ws://{}", bridge.address());
+    println!("listening on {}", bridge.url());
     bridge.serve(stop).await;
     Ok(())
 }

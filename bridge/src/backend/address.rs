@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use resplet_router::split_host_port;
+
 use crate::SettingError;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,7 +16,7 @@ pub struct Address {
 
 impl Address {
     pub fn new(host: &str, port: u16) -> Self {
-        let host = host.trim_matches(['[', ']']).to_ascii_lowercase();
+        let host = host.to_ascii_lowercase();
         Self { host, port }
     }
 }
@@ -23,11 +25,7 @@ impl FromStr for Address {
     type Err = SettingError;
 
     fn from_str(text: &str) -> Result<Self, SettingError> {
-        let is_host_byte = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte);
-        let parts = text.trim().rsplit_once(':');
-        let address = parts
-            .filter(|(host, _)| host.len() <= 255 && host.bytes().all(is_host_byte))
-            .and_then(|(host, port)| Some(Self::new(host, port.parse().ok()?)));
+        let address = split_host_port(text.trim()).map(|(host, port)| Self::new(host, port));
         address.ok_or_else(|| SettingError("expected host:port, such as 10.0.0.7:6379".into()))
     }
 }

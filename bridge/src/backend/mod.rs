@@ -1,22 +1,25 @@
 //! The servers that the bridge may dial: its backends, and the cluster members that they announce.
 
 mod address;
+mod client;
 mod node;
 mod survey;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
+use std::{fmt, io};
 
 use futures_util::{StreamExt, stream};
 use resplet_core::config::RetryPolicy;
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, sleep_until};
+use tokio_rustls::TlsConnector;
 
 pub use address::Address;
-pub use node::Node;
+pub use node::{Credentials, Node, Stream, encode};
 
 use crate::ending::Ending;
+use crate::{Settings, tls};
 
 /// The least time between two surveys, however many pages ask for unknown nodes.
 const SURVEY_GAP: Duration = Duration::from_millis(250);
@@ -29,6 +32,7 @@ const SURVEY_WIDTH: usize = 8;
 
 pub struct Backends {
     seeds: Vec<Node>,
+    tls: TlsConnector,
     /// Where to dial instead of an announced address.
     rewrites: BTreeMap<Address, Address>,
     known: Mutex<Known>,
@@ -45,33 +49,49 @@ struct Known {
 }
 
 impl Backends {
-    pub fn new(seeds: Vec<Node>, rewrites: BTreeMap<Address, Address>) -> Self {
-        Self {
+    pub fn new(settings: &Settings) -> io::Result<Self> {
+        let seeds = match &settings.backends[..] {
+            [] => vec![Node::default()],
+            seeds => seeds.to_vec(),
+        };
+        // The system's authorities are read only if they are needed.
+        let none = seeds
+            .iter()
+            .all(|seed| !seed.access.uses_tls)
+            .then_some(&[][..]);
+        Ok(Self {
+            tls: tls::connector(settings.backend_authorities.as_deref().or(none))?,
             seeds,
-            rewrites,
+            rewrites: settings.rewrites.clone(),
             known: Mutex::default(),
             surveyed: tokio::sync::Mutex::default(),
-        }
+        })
     }
 
-    /// Dials the node that a page names, or else the first server that answers.
-    pub async fn connect(&self, wanted: Option<&Address>) -> Result<TcpStream, Ending> {
+    /// Dials the node that a page names, or else the first server that answers. See
+    /// [`Node::connect`] for `page`.
+    pub async fn connect(
+        &self,
+        wanted: Option<&Address>,
+        page: Option<&Credentials>,
+    ) -> Result<Stream, Ending> {
         if let Some(address) = wanted {
             if self.find(address).is_none() {
                 self.survey(wanted).await;
             }
             let node = self.find(address).ok_or(Ending::UnknownNode)?;
-            return node.connect().await;
+            return node.connect(&self.tls, page).await;
         }
         let mut first_failure = None;
         for node in self.candidates() {
-            match node.connect().await {
+            match node.connect(&self.tls, page).await {
                 Ok(server) => {
                     if first_failure.is_some() {
                         self.known().favourite = Some(node.address);
                     }
                     return Ok(server);
                 }
+                Err(Ending::PageRefused) => return Err(Ending::PageRefused),
                 Err(failure) => first_failure = first_failure.or(Some(failure)),
             }
         }
@@ -119,7 +139,7 @@ impl Backends {
     /// Each server once, the likeliest to answer first.
     fn candidates(&self) -> Vec<Node> {
         let known = self.known();
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         let all = self.seeds.iter().chain(known.members.values());
         let mut nodes: Vec<_> = all
             .filter(|node| seen.insert(&node.address))
@@ -143,7 +163,7 @@ impl Backends {
         }
         *surveyed = Some(Instant::now());
 
-        let ask = |node: Node| async move { (survey::announced_by(&node).await, node) };
+        let ask = |node: Node| async move { (survey::announced_by(&node, &self.tls).await, node) };
         let questions = stream::iter(self.candidates()).map(ask);
         let mut answers = questions.buffer_unordered(SURVEY_WIDTH);
         let (mut members, mut answers_left) = (None::<BTreeMap<_, _>>, SURVEY_WIDTH);
@@ -172,5 +192,13 @@ impl Backends {
             None => announced.clone(),
         };
         (announced, source.sibling(address))
+    }
+}
+
+/// Where the backends are, without their credentials.
+impl fmt::Display for Backends {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let addresses = self.seeds.iter().map(|seed| seed.address.to_string());
+        f.debug_list().entries(addresses).finish()
     }
 }

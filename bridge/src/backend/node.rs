@@ -4,12 +4,15 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resp_nostd::{Arguments, CRLF, encode, encoded_len};
-use resplet_core::config::{Config, Protocol, RetryPolicy, Secret};
-use resplet_embassy::{Client, HostConnector, Resources};
+use resp_nostd::{Arguments, CRLF, encoded_len};
+use resplet_core::config::{Config, Secret};
+use rustls::pki_types::ServerName;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_util::either::Either;
 
 use super::Address;
 use crate::SettingError;
@@ -18,22 +21,47 @@ use crate::ending::Ending;
 /// For the name lookup, the connection and the login together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Enough of a reply to a login to hold its error code.
-const MAX_STATUS_BYTES: usize = 32;
+/// The longest reply to a login.
+const MAX_STATUS_BYTES: usize = 512;
 
-/// Not `Debug`, since it may hold a password.
+pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+
+/// Not `Debug`, like all that holds it.
+#[derive(Clone)]
+pub struct Credentials {
+    /// `None` is the server's default user.
+    pub user: Option<Vec<u8>>,
+    pub password: Vec<u8>,
+}
+
+impl Credentials {
+    /// The default user goes unnamed. If it has no password, as on a new server, AUTH then fails
+    /// rather than taking any.
+    pub fn new(user: Option<&[u8]>, password: &[u8]) -> Self {
+        let user = user.filter(|&user| user != b"default").map(Vec::from);
+        Self {
+            user,
+            password: password.into(),
+        }
+    }
+
+    fn auth(&self) -> Vec<u8> {
+        encode(("AUTH", self.user.as_deref(), self.password.as_slice()))
+    }
+}
+
 #[derive(Clone)]
 pub struct Node {
     pub address: Address,
-    access: Arc<Access>,
+    pub access: Arc<Access>,
 }
 
 /// What a backend's URL says beside its address. The members that it announces inherit it.
 #[derive(Default)]
-struct Access {
-    user: Option<Vec<u8>>,
-    password: Option<Vec<u8>>,
-    database: u32,
+pub struct Access {
+    pub credentials: Option<Credentials>,
+    pub database: u32,
+    pub uses_tls: bool,
 }
 
 impl Default for Node {
@@ -47,14 +75,23 @@ impl Default for Node {
 
 impl Node {
     pub fn from_url(url: &str) -> Result<Self, SettingError> {
-        let config = Config::from_url(url).map_err(|error| SettingError(error.to_string()))?;
-        let decode = |secret: Secret| secret.bytes().collect();
+        let (scheme, rest) = url.split_at(url.find("://").unwrap_or(0));
+        let uses_tls = ["rediss", "valkeys"]
+            .iter()
+            .any(|name| scheme.eq_ignore_ascii_case(name));
+        let plain = format!("{}{rest}", if uses_tls { "redis" } else { scheme });
+        let config = Config::from_url(&plain).map_err(|error| SettingError(error.to_string()))?;
+        let decode = |secret: Secret| secret.bytes().collect::<Vec<_>>();
+        let (user, password) = (
+            config.login.user().map(decode),
+            config.login.password().map(decode),
+        );
         Ok(Self {
             address: Address::new(config.address.host, config.address.port),
             access: Arc::new(Access {
-                user: config.login.user().map(decode),
-                password: config.login.password().map(decode),
+                credentials: password.map(|password| Credentials::new(user.as_deref(), &password)),
                 database: config.settings.database(),
+                uses_tls,
             }),
         })
     }
@@ -65,69 +102,74 @@ impl Node {
         Self { address, access }
     }
 
-    /// A connection that is logged in and has no reply outstanding.
-    pub async fn connect(&self) -> Result<TcpStream, Ending> {
-        let (Address { host, port }, access) = (&self.address, &self.access);
+    pub async fn dial(&self, tls: &TlsConnector) -> io::Result<Stream> {
+        let Address { host, port } = &self.address;
+        let socket = TcpStream::connect((host.as_str(), *port)).await?;
+        socket.set_nodelay(true)?;
+        if !self.access.uses_tls {
+            return Ok(Either::Left(socket));
+        }
+        let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
+        Ok(Either::Right(Box::new(tls.connect(name, socket).await?)))
+    }
+
+    /// A connection that has no reply outstanding. It is logged in with a page's own credentials
+    /// if they are given, and else as the URL says.
+    pub async fn connect(
+        &self,
+        tls: &TlsConnector,
+        page: Option<&Credentials>,
+    ) -> Result<Stream, Ending> {
         let connect = async {
-            let mut server = TcpStream::connect((host.as_str(), *port)).await?;
-            server.set_nodelay(true)?;
-            if let Some(password) = access.password.as_deref() {
-                run(&mut server, "AUTH", (access.user.as_deref(), password)).await?;
+            let mut server = self.dial(tls).await?;
+            let refused = |command| move |code| Ending::LoginRefused { command, code };
+            match (page, &self.access.credentials) {
+                (Some(credentials), _) => {
+                    run(&mut server, &credentials.auth())
+                        .await?
+                        .or(Err(Ending::PageRefused))?;
+                }
+                (None, Some(credentials)) => {
+                    run(&mut server, &credentials.auth())
+                        .await?
+                        .map_err(refused("AUTH"))?;
+                }
+                (None, None) => {}
             }
-            if access.database != 0 {
-                run(&mut server, "SELECT", access.database).await?;
+            if self.access.database != 0 {
+                let select = encode(("SELECT", self.access.database));
+                run(&mut server, &select)
+                    .await?
+                    .map_err(refused("SELECT"))?;
             }
             Ok(server)
         };
         let timed = timeout(CONNECT_TIMEOUT, connect).await;
         timed.map_err(io::Error::from)?
     }
-
-    /// Runs the bridge's own commands, on a connection of their own.
-    pub async fn with_client<T>(&self, body: impl AsyncFnOnce(Client<'_>) -> T) -> T {
-        let (Address { host, port }, access) = (&self.address, &self.access);
-        let mut config = Config::new(host, *port).with_protocol(Protocol::Resp2);
-        if let Some(password) = &access.password {
-            config = config.with_credentials(access.user.as_deref(), password);
-        }
-        let config = config.with_retry(RetryPolicy::DEFAULT.with_max_tries(1));
-        let mut resources = Box::new(Resources::<4, 1024, 4096>::new());
-        let seed = fastrand::u64(..);
-        let (client, mut runner) =
-            resplet_embassy::new(HostConnector, config, &mut resources, seed);
-        tokio::select! {
-            output = body(client) => output,
-            never = runner.run() => match never {},
-        }
-    }
 }
 
-async fn run(
-    server: &mut TcpStream,
-    command: &'static str,
-    arguments: impl Arguments,
-) -> Result<(), Ending> {
-    let words = (command, arguments);
+pub fn encode(words: impl Arguments) -> Vec<u8> {
     let mut request = vec![0; encoded_len(&words)];
-    encode(&mut request, &words).expect("the buffer was measured");
-    server.write_all(&request).await?;
-    expect_ok(server, command).await
+    resp_nostd::encode(&mut request, &words).expect("the buffer was measured");
+    request
 }
 
 /// Reads `+OK` and not a byte more. Of an error it keeps only the code, as the rest may quote the
 /// password.
-async fn expect_ok(server: &mut TcpStream, command: &'static str) -> Result<(), Ending> {
+async fn run(server: &mut Stream, request: &[u8]) -> io::Result<Result<(), String>> {
+    server.write_all(request).await?;
+    server.flush().await?;
     let mut status = Vec::new();
     while !status.ends_with(CRLF) && status.len() < MAX_STATUS_BYTES {
         status.push(server.read_u8().await?);
     }
-    let code = match &status[..] {
-        b"+OK\r\n" => return Ok(()),
+    Ok(match &status[..] {
+        b"+OK\r\n" => Ok(()),
         [b'-', error @ ..] => {
             let code = error.iter().take_while(|byte| byte.is_ascii_uppercase());
-            code.copied().map(char::from).collect()
+            Err(code.copied().map(char::from).collect())
         }
-        _ => "an unexpected reply".into(),
-    };
-    Err(Ending::LoginRefused { command, code })
+        _ => Err("an unexpected reply".into()),
+    })
 }

@@ -5,17 +5,19 @@ use std::time::Duration;
 use resplet_core::reply::Value;
 use resplet_embassy::Error;
 use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
 
+use super::client::with_client;
 use super::{Address, Node};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Every name by which `node` may send a page to a member: none if it is in no cluster, and `None`
 /// if it does not answer.
-pub async fn announced_by(node: &Node) -> Option<Vec<Address>> {
+pub async fn announced_by(node: &Node, tls: &TlsConnector) -> Option<Vec<Address>> {
     // Only SLOTS has the names that the cluster prefers, and only NODES has a member that is just
     // being given its first slot.
-    let ask = node.with_client(async |redis| {
+    let ask = with_client(node, tls, async |redis| {
         let slots = redis.call::<Value>(("CLUSTER", "SLOTS")).await;
         let nodes = redis.call::<String>(("CLUSTER", "NODES")).await;
         (slots, nodes)

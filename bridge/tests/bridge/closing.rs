@@ -1,12 +1,12 @@
 //! How connections end: what is still delivered, and what the page is told.
 
-use std::io::Write;
+use std::net::TcpStream;
 use std::thread;
 
 use tungstenite::Message;
 
 use crate::harness::{Bridge, bulk, commands};
-use crate::scripted::Rig;
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR};
 
 /// More than the sockets hold, so that some is still inside the bridge at the close.
 fn large_value() -> String {
@@ -93,38 +93,42 @@ fn a_text_message_is_refused() {
     assert!(page.expect_close(1003).contains("binary messages"));
 }
 
+#[cfg(unix)]
 #[test]
-fn a_message_over_the_limit_is_refused_at_its_header() {
-    let rig = Rig::start(&[]);
-    let (mut page, mut server) = rig.connect();
-    let len = (16u64 << 20) + 1;
-    let header = [&[0x82, 0xff], &len.to_be_bytes()[..], b"mask"].concat();
-    page.socket.get_mut().write_all(&header).unwrap();
-    assert_eq!(server.rest(), "");
-    drop(server);
-    assert!(page.expect_close(1009).contains("over 16 MiB"));
+fn a_signal_drains_at_the_end_of_a_transaction_and_forwards_no_more() {
+    for signal in ["INT", "TERM"] {
+        let mut rig = Rig::start(&["--limits-grace=1m"]);
+        let _silent_visitor = rig.bridge.dial();
+        let (mut page, mut server) = rig.connect();
+        let (idle_page, mut idle_server) = rig.connect();
+        page.send(commands(&["MULTI", "INCR n"]));
+        server.expect(&commands(&["MULTI", "INCR n"]));
+
+        rig.bridge.signal(signal);
+        idle_server.expect(&commands(&[STAND_IN]));
+        idle_server.send(STAND_IN_ERROR);
+        idle_page.expect_close(4000);
+        assert!(TcpStream::connect(rig.bridge.address).is_err());
+
+        page.send(commands(&["EXEC", "INCR late"]));
+        server.expect(&commands(&["EXEC", STAND_IN]));
+        let replies = "+OK\r\n+QUEUED\r\n*1\r\n:1\r\n";
+        server.send(format!("{replies}{STAND_IN_ERROR}$9\r\nhalf"));
+        page.expect(replies);
+        assert_eq!(page.expect_close(4000), "the bridge is shutting down");
+        assert_eq!(server.rest(), "");
+        assert!(rig.bridge.process.wait().unwrap().success());
+    }
 }
 
 #[cfg(unix)]
 #[test]
-fn a_signal_ends_the_bridge_after_the_replies_on_their_way() {
-    for signal in ["INT", "TERM"] {
-        let mut rig = Rig::start(&[]);
-        let _silent_visitor = rig.bridge.dial();
-        let (mut page, mut server) = rig.connect();
-        page.send(commands(&["PING"]));
-        server.expect(&commands(&["PING"]));
-
-        let kill = format!("kill -{signal} {}", rig.bridge.process.id());
-        let shell = std::process::Command::new("sh")
-            .args(["-c", &kill])
-            .status();
-        assert!(shell.unwrap().success());
-        assert_eq!(server.rest(), "");
-        server.send("+PONG\r\n");
-        drop(server);
-        page.expect("+PONG\r\n");
-        assert_eq!(page.expect_close(1001), "the bridge is shutting down");
-        assert!(rig.bridge.process.wait().unwrap().success());
-    }
+fn a_command_that_outlasts_the_grace_period_is_not_called_unsent() {
+    let mut rig = Rig::start(&["--limits-grace=100ms"]);
+    let (mut page, mut server) = rig.connect();
+    page.send(commands(&["BLPOP list 0"]));
+    server.expect(&commands(&["BLPOP list 0"]));
+    rig.bridge.signal("TERM");
+    assert!(page.expect_close(1001).contains("grace period"));
+    assert!(rig.bridge.process.wait().unwrap().success());
 }

@@ -91,3 +91,33 @@ fn requests_that_came_through_a_proxy_are_refused() {
 fn the_websocket_is_only_at_the_root() {
     check("/index.html", &[host("localhost")], ["200", "404"]);
 }
+
+#[test]
+fn with_authentication_only_the_listed_origins_open_a_socket() {
+    let listed = [
+        "--origins=HTTPS://App.example.test:443/",
+        "--origins=http://example.test:8080",
+    ];
+    let rig = Rig::with_tokens(&listed);
+    let status = |origin: &str| {
+        let mut stream = rig.bridge.dial();
+        let headers = format!("Host: bridge.example.test\r\nVia: proxy\r\n{UPGRADE}{origin}");
+        write!(stream, "GET / HTTP/1.1\r\n{headers}\r\n").unwrap();
+        BufReader::new(stream).lines().next().unwrap().unwrap()
+    };
+    assert!(status("").contains("101"));
+    for (origin, expected) in [
+        ("https://app.example.test", "101"),
+        ("http://example.test:8080", "101"),
+        ("http://app.example.test", "403"),
+        ("https://app.example.test.other.test", "403"),
+        ("http://example.test", "403"),
+        ("http://localhost", "403"),
+        ("null", "403"),
+    ] {
+        assert!(
+            status(&format!("Origin: {origin}\r\n")).contains(expected),
+            "{origin}"
+        );
+    }
+}

@@ -1,22 +1,51 @@
 //! A running bridge and a stand-in for a page. The tests on real servers share this file.
 
+#![allow(dead_code, reason = "each of the two suites uses a part")]
+
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use jsonwebtoken::{EncodingKey, Header};
+use rustls::pki_types::CertificateDer;
+use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tungstenite::{Message, WebSocket};
 
 /// Long enough for a busy machine: only a failing test waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+pub const SECRET: &str = "hunter2 hunter2 hunter2 hunter2 hunter2";
+pub const OPERATOR_TOKEN: &str = "hunter2-for-the-operator";
+pub const TOKEN_NAMES: [&str; 2] = ["--jwt-issuer=game", "--jwt-audience=bridge"];
+
+/// The claims of a token that is good for an hour.
+pub fn claims(grants: Value) -> Value {
+    let expires = jsonwebtoken::get_current_timestamp() + 3_600;
+    json!({ "iss": "game", "aud": "bridge", "sub": "ada", "exp": expires, "resplet": grants })
+}
+
+pub fn sign(claims: &Value) -> String {
+    let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
+    jsonwebtoken::encode(&Header::default(), claims, &key).unwrap()
+}
+
+/// Writes `certificate.pem`, which is its own authority, and `key.pem`.
+pub fn issue_certificate(folder: &Path, name: &str) -> CertificateDer<'static> {
+    let pair = rcgen::generate_simple_self_signed([name.into()]).unwrap();
+    fs::write(folder.join("certificate.pem"), pair.cert.pem()).unwrap();
+    fs::write(folder.join("key.pem"), pair.signing_key.serialize_pem()).unwrap();
+    pair.cert.into()
+}
+
 /// The program on a free port, killed when dropped.
 pub struct Bridge {
     pub process: Child,
     pub address: SocketAddr,
-    log: NamedTempFile,
+    pub log: NamedTempFile,
 }
 
 impl Bridge {
@@ -24,24 +53,56 @@ impl Bridge {
         Self::with_flags(&[&["--listen", "127.0.0.1:0", "--backend", backend], flags].concat())
     }
 
+    /// With the secret and the names of [`claims`], and [`OPERATOR_TOKEN`].
+    pub fn with_tokens(backend: &str, flags: &[&str]) -> Self {
+        let mut command = Command::new(crate::bridge_program());
+        command
+            .env("RESPLET_JWT_SECRET", SECRET)
+            .env("RESPLET_OPERATOR_TOKEN", OPERATOR_TOKEN);
+        command.args(["--listen=127.0.0.1:0", "--backend", backend]);
+        Self::spawn(command.args(TOKEN_NAMES).args(flags))
+    }
+
     pub fn with_flags(flags: &[&str]) -> Self {
+        Self::spawn(Command::new(crate::bridge_program()).args(flags))
+    }
+
+    pub fn spawn(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
-        let mut process = Command::new(crate::bridge_program())
-            .args(flags)
-            .stdout(Stdio::piped())
-            .stderr(log.reopen().unwrap())
-            .spawn()
-            .unwrap();
+        let command = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap());
+        let mut process = command.spawn().unwrap();
         let mut line = String::new();
         let mut stdout = BufReader::new(process.stdout.take().unwrap());
         stdout.read_line(&mut line).unwrap();
-        let address = line.trim_end().strip_prefix("listening on ws://");
-        let address = address.unwrap_or_else(|| panic!("{:?}", fs::read_to_string(&log)));
+        let url = line.trim_end().split_once("://");
+        let (_, address) = url.unwrap_or_else(|| panic!("{:?}", fs::read_to_string(&log)));
         Self {
             process,
             address: address.parse().unwrap(),
             log,
         }
+    }
+
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process.id());
+        let shell = Command::new("sh").args(["-c", &kill]).status();
+        assert!(shell.unwrap().success());
+    }
+
+    /// The whole response to a GET with these extra header lines.
+    pub fn get(&self, path: &str, headers: &str) -> String {
+        let (mut stream, mut response) = (self.dial(), String::new());
+        let head = "HTTP/1.1\r\nHost: localhost\r\nConnection: close";
+        write!(stream, "GET {path} {head}\r\n{headers}\r\n").unwrap();
+        stream.read_to_string(&mut response).unwrap();
+        response
+    }
+
+    /// The body of an operator's endpoint.
+    pub fn report(&self, path: &str) -> String {
+        let response = self.get(path, &format!("Authorization: Bearer {OPERATOR_TOKEN}\r\n"));
+        assert!(response.starts_with("HTTP/1.1 200"), "{response}");
+        response.split_once("\r\n\r\n").unwrap().1.into()
     }
 
     pub fn log(&self) -> String {
@@ -60,11 +121,7 @@ impl Bridge {
     }
 
     pub fn page_at(&self, target: &str) -> Page {
-        let url = format!("ws://{}{target}", self.address);
-        Page {
-            socket: tungstenite::client(url, self.dial()).unwrap().0,
-            received: Vec::new(),
-        }
+        Page::over(self.dial(), target).unwrap()
     }
 }
 
@@ -76,12 +133,43 @@ impl Drop for Bridge {
     }
 }
 
-pub struct Page {
-    pub socket: WebSocket<TcpStream>,
+pub struct Page<S = TcpStream> {
+    pub socket: WebSocket<S>,
     received: Vec<u8>,
 }
 
-impl Page {
+impl<S: Read + Write> Page<S> {
+    /// The error says why the handshake failed.
+    pub fn over(stream: S, target: &str) -> Result<Self, String> {
+        let handshake = tungstenite::client(format!("ws://localhost{target}"), stream);
+        let (socket, _) = handshake.map_err(|error| error.to_string())?;
+        let received = Vec::new();
+        Ok(Self { socket, received })
+    }
+
+    #[track_caller]
+    pub fn log_in(mut self, token: &str) -> Self {
+        assert_eq!(self.ask(&format!("AUTH {token}")), "+OK");
+        self
+    }
+
+    /// Sends one command, and gives the first line of what comes next.
+    #[track_caller]
+    pub fn ask(&mut self, command: &str) -> String {
+        self.send(commands(&[command]));
+        self.take_through("\r\n").trim_end().into()
+    }
+
+    /// What comes up to and including `end`.
+    #[track_caller]
+    pub fn take_through(&mut self, end: &str) -> String {
+        let mut bytes = Vec::new();
+        while !bytes.ends_with(end.as_bytes()) {
+            bytes.extend(self.take(1));
+        }
+        String::from_utf8_lossy(&bytes).into()
+    }
+
     /// Sends one message.
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) {
         let message = Message::binary(bytes.as_ref().to_vec());

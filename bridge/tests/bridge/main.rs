@@ -3,11 +3,16 @@
 mod closing;
 mod files;
 mod flow;
+mod frames;
 mod guard;
 mod harness;
+mod limits;
+mod operator;
 mod requests;
 mod scripted;
 mod settings;
+mod tls;
+mod tokens;
 
 fn bridge_program() -> std::path::PathBuf {
     env!("CARGO_BIN_EXE_resplet-bridge").into()

@@ -1,13 +1,10 @@
 //! What reaches the server, and what the page gets for the rest.
 
 use crate::harness::{bulk, commands, noperm};
-use crate::scripted::{Rig, STAND_IN};
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR};
 
 /// How Redis and Valkey answer the stand-in, and how Ruvio does.
-const STAND_IN_ERRORS: [&str; 2] = [
-    "-ERR wrong number of arguments for 'auth' command\r\n",
-    "-ERR AUTH expects a password\r\n",
-];
+const STAND_IN_ERRORS: [&str; 2] = [STAND_IN_ERROR, "-ERR AUTH expects a password\r\n"];
 
 #[test]
 fn any_split_of_the_requests_forwards_the_same_bytes() {
@@ -90,6 +87,7 @@ fn a_refusal_repeats_nothing_but_names() {
         ("config a\r\n+OK", &noperm("CONFIG")),
         ("migrate secret", &noperm("MIGRATE")),
         ("client reply off", never),
+        ("client reply\0 off", &noperm("CLIENT")),
     ] {
         page.send(commands(&[request]));
         server.expect(&commands(&[STAND_IN]));
@@ -102,7 +100,7 @@ fn a_refusal_repeats_nothing_but_names() {
 fn a_bad_request_closes_the_link_after_the_replies_before_it() {
     let rig = Rig::start(&[]);
     let set = "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n";
-    let (malformed, too_large) = ((1008, "array of bulk strings"), (1009, "over 512 MiB"));
+    let (malformed, too_large) = ((1008, "array of bulk strings"), (1009, "request_size"));
     // Each is a start that is valid and may be forwarded, then the fault.
     for (start, fault, (code, reason)) in [
         ("", "PING\r\n", malformed),
@@ -128,8 +126,10 @@ fn a_bad_request_closes_the_link_after_the_replies_before_it() {
     ] {
         let (mut page, mut server) = rig.connect();
         let ping = commands(&["PING"]);
-        page.send(format!("{ping}{start}{fault}"));
-        assert_eq!(server.rest(), ping + start, "{fault:?}");
+        page.send(format!("{ping}{start}"));
+        server.expect(&(ping + start));
+        page.send(fault);
+        assert_eq!(server.rest(), "", "{fault:?}");
         server.send("+PONG\r\n");
         drop(server);
         page.expect("+PONG\r\n");

@@ -3,20 +3,27 @@
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
-use crate::harness::{Bridge, PATIENCE, Page};
+use crate::harness::{Bridge, PATIENCE, Page, commands};
 
 /// What the server is sent for a refused command.
 pub const STAND_IN: &str = "AUTH";
 
+/// How Redis and Valkey answer it.
+pub const STAND_IN_ERROR: &str = "-ERR wrong number of arguments for 'auth' command\r\n";
+
 /// A bridge in front of a listening socket.
 pub struct Rig {
     pub bridge: Bridge,
-    listener: TcpListener,
+    pub listener: TcpListener,
 }
 
 impl Rig {
     pub fn start(flags: &[&str]) -> Self {
         Self::with_url(|address| Bridge::start(&format!("redis://{address}"), flags))
+    }
+
+    pub fn with_tokens(flags: &[&str]) -> Self {
+        Self::with_url(|address| Bridge::with_tokens(&format!("redis://{address}"), flags))
     }
 
     /// Lets `start` build the backend's URL around the socket's address.
@@ -35,11 +42,25 @@ impl Rig {
 
     /// Both ends of a new connection through the bridge.
     pub fn connect(&self) -> (Page, Server) {
-        let page = self.bridge.page();
+        (self.bridge.page(), self.accept())
+    }
+
+    /// The same, logged in.
+    pub fn log_in(&self, token: &str) -> (Page, Server) {
+        let mut page = self.bridge.page();
+        page.send(commands(&[&format!("AUTH {token}")]));
+        let mut server = self.accept();
+        server.expect(&commands(&[STAND_IN]));
+        server.send(STAND_IN_ERROR);
+        page.expect("+OK\r\n");
+        (page, server)
+    }
+
+    pub fn accept(&self) -> Server {
         let (stream, _) = self.listener.accept().unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
-        (page, Server(stream))
+        Server(stream)
     }
 }
 
@@ -59,6 +80,12 @@ impl Server {
     #[track_caller]
     pub fn expect(&mut self, text: &str) {
         assert_eq!(String::from_utf8_lossy(&self.take(text.len())), text);
+    }
+
+    /// Asserts that the bridge sends no more, and hangs up.
+    #[track_caller]
+    pub fn expect_end(mut self) {
+        assert_eq!(self.rest(), "");
     }
 
     /// Everything until the bridge stops sending.

@@ -4,14 +4,13 @@ use std::fs;
 use std::process::Command;
 
 use crate::files::get;
-use crate::harness::{Bridge, commands};
+use crate::harness::{Bridge, commands, issue_certificate};
 use crate::scripted::{Rig, STAND_IN};
 
-/// What the program says as it refuses to start. The last flag is wrong too, so that a mistake
-/// that is overlooked fails the test and leaves no bridge running.
+/// What the check of the settings says as it fails.
 fn complaint(flags: &[&str]) -> String {
     let mut command = Command::new(crate::bridge_program());
-    let output = command.args(flags).args(["--static", "no-such-folder"]);
+    let output = command.arg("check").args(flags);
     let output = output.output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     let message = String::from_utf8(output.stderr).unwrap();
@@ -25,7 +24,6 @@ fn a_wrong_flag_is_named_with_the_cause() {
         ("--listen", "0.0.0.0:0", "not a loopback address"),
         ("--listen", "[::]:0", "not a loopback address"),
         ("--listen", "7379", "such as 127.0.0.1:7379"),
-        ("--backend", "rediss://:hunter2@localhost", "TLS"),
         ("--backend", "http://:hunter2@localhost", "redis://"),
         ("--backend", "redis://:hunter2@localhost:70000", "port"),
         ("--backend", "redis://:hunter2@localhost/first", "database"),
@@ -37,13 +35,27 @@ fn a_wrong_flag_is_named_with_the_cause() {
         ("--allow", "client reply", "silence refusals"),
         ("--allow", "SCRIPT DEBUG", "debugger"),
         ("--allow", "psync", "not RESP"),
+        ("--deny", "FLUSHAL", "no such command"),
+        ("--static", "absent", "cannot open the folder \"absent\""),
+        ("--origins", "example.test", "a scheme and a host"),
+        ("--origins", "https://*.example.test", "a scheme and a host"),
+        ("--origins", "https://example.test", "only loopback origins"),
+        ("--jwt-issuer", "game", "also need jwt.secret"),
+        ("--jwt-jwks", "http://example.test/keys", "https"),
+        ("--anonymous-read", "", "cannot be empty"),
+        ("--anonymous-read", "player:*", "no pattern"),
+        ("--tls-key", "key.pem", "also needs tls.certificate"),
+        ("--rewrite", "a:1", "a pair"),
+        ("--limits-connections", "0", "from 1 to"),
+        ("--limits-idle", "30", "with its unit"),
+        ("--limits-held-size", "lots", "a size"),
+        ("--limits-low-watermark", "95", "below the high one"),
     ] {
         let message = complaint(&[flag, value]);
         assert!(message.starts_with(&format!("error: {flag}:")), "{message}");
         assert!(message.contains(cause), "{message}");
     }
-    assert!(complaint(&[]).contains("--static: cannot open the folder \"no-such-folder\""));
-    assert!(complaint(&["--config", "absent.toml"]).contains("cannot read absent.toml"));
+    assert!(complaint(&["--config", "absent.toml"]).contains("cannot read \"absent.toml\""));
 }
 
 #[test]
@@ -51,7 +63,10 @@ fn a_port_in_use_is_named() {
     let rig = Rig::start(&[]);
     let address = rig.bridge.address.to_string();
     let mut second = Command::new(crate::bridge_program());
-    let output = second.args(["--listen", &address]).output().unwrap();
+    let output = second
+        .args(["--listen", &address, "--limits-bind=0s"])
+        .output()
+        .unwrap();
     let message = String::from_utf8(output.stderr).unwrap();
     assert!(message.contains(&format!("cannot listen on {address}")));
 }
@@ -60,12 +75,35 @@ fn a_port_in_use_is_named() {
 fn a_mistake_in_the_file_is_named_with_its_line() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for (text, expected) in [
-        ("\nlisten = '0.0.0.0:0'", "line 2: listen: 0.0.0.0 is not"),
+        (
+            "\nlisten = '0.0.0.0:0'",
+            "line 2: listen: this is not a loopback",
+        ),
         ("listen = 7379", "line 1: listen: expected a string"),
         ("# é\r\nlisen = ''", "line 2: unknown setting \"lisen\""),
         ("[bridge]", "line 1: unknown setting \"bridge\""),
-        ("allow = 'KEYS'", "line 1: allow: expected a list"),
-        ("allow = [\n'KEYS',\n'*']", "line 3: allow: cannot allow"),
+        (
+            "[limits]\nidle = 30",
+            "line 2: limits.idle: expected up to a year",
+        ),
+        (
+            "[limits]\nlisten = ''",
+            "line 2: unknown setting \"limits.listen\"; it belongs above",
+        ),
+        (
+            "[jwt]\nsecret = 'hunter2'",
+            "line 2: jwt.secret: a secret needs at least 32",
+        ),
+        ("[jwt]\nsecret = hunter2", "line 2: secret: "),
+        (
+            "operator_token = 'hunter2'",
+            "line 1: operator_token: expected at least 16",
+        ),
+        (
+            "pass_through = true\nanonymous.read = ['*']",
+            "line 1: pass_through: it cannot",
+        ),
+        ("allow = [\n'KEYS',\n'*']", "line 3: allow: cannot take"),
         ("allow = []\nallow = []", "line 2: allow: duplicate key"),
         ("backend = redis://:hunter2@localhost", "line 1: backend: "),
         ("backend = 'redis://:hunter2@h:x'", "line 1: backend: "),
@@ -102,4 +140,89 @@ fn flags_override_the_file_and_add_to_its_commands() {
     let allowed = commands(&["flushdb", "CONFIG GET x", "ACL cat"]);
     page.send(allowed.clone() + &commands(&["CONFIG SET x y", "CONFIG", "FLUSHALL"]));
     server.expect(&(allowed + &commands(&[STAND_IN; 3])));
+}
+
+/// What the check prints of settings that pass it.
+fn summary(command: &mut Command) -> String {
+    let output = command.arg("check").output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn variables_come_between_the_file_and_the_flags() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let text =
+        "backend = 'redis://file'\ndeny = 'scan'\n[limits]\nidle = '1s'\ngrace = '1s'\nramp = '1s'";
+    fs::write(&file, text).unwrap();
+    let mut command = Command::new(crate::bridge_program());
+    command
+        .arg("--config")
+        .arg(file.path())
+        .args(["--limits-grace=3s", "--deny=dump"]);
+    command.env("RESPLET_BACKEND", "redis://:hunter2@a, rediss://b/2");
+    command.envs([
+        ("RESPLET_LIMITS_IDLE", "2s"),
+        ("RESPLET_LIMITS_GRACE", "2s"),
+    ]);
+    let summary = summary(&mut command);
+    for part in [
+        "a:6379,",
+        "b:6379 with TLS, database 2",
+        "ramp: 1s",
+        "idle: 2s",
+        "grace: 3s",
+        r#"["SCAN", "DUMP"]"#,
+    ] {
+        assert!(summary.contains(part), "{summary}");
+    }
+    assert!(!summary.contains("file") && !summary.contains("hunter2"));
+}
+
+#[test]
+fn any_kind_of_authentication_lifts_the_rule_of_loopback() {
+    for way_in in ["--pass-through", "--anonymous-read=public:"] {
+        let mut command = Command::new(crate::bridge_program());
+        let summary = summary(command.args(["--listen=0.0.0.0:443", way_in]));
+        assert!(summary.contains("listens on 0.0.0.0:443"));
+    }
+}
+
+#[test]
+fn the_manual_lists_every_setting() {
+    let manual = include_str!("../../../docs/bridge.md");
+    for setting in resplet_bridge::SETTINGS {
+        assert!(
+            manual.contains(&format!("`{}`", setting.name)),
+            "{}",
+            setting.name
+        );
+    }
+}
+
+#[test]
+fn the_example_for_deployment_passes_the_check_and_serves() {
+    let page = include_str!("../../../docs/deployment.md");
+    let example = page
+        .split("```")
+        .find_map(|block| block.strip_prefix("toml"))
+        .unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    issue_certificate(folder.path(), "localhost");
+    fs::copy(path("certificate.pem"), path("redis-ca.pem")).unwrap();
+    fs::write(path("bridge.toml"), example).unwrap();
+    let summary = summary(
+        Command::new(crate::bridge_program())
+            .arg("--config")
+            .arg(path("bridge.toml")),
+    );
+    assert!(summary.contains("admits tokens from") && summary.contains("connections: 4000"));
+
+    // To run it here, its addresses give way to local ones.
+    fs::write(path("keys.json"), r#"{"keys":[]}"#).unwrap();
+    let [config, keys] = ["bridge.toml", "keys.json"].map(|name| path(name).display().to_string());
+    let rig = Rig::start(&["--config", &config, "--jwt-jwks", &keys]);
+    let serving = r#""message":"serving""#;
+    resplet_tests::eventually("it serves", || rig.bridge.log().contains(serving));
 }

@@ -1,11 +1,15 @@
 //! The bridge in front of real servers.
 
+mod draining;
 #[path = "../../../bridge/tests/bridge/harness.rs"]
 mod harness;
+mod helpers;
 mod login;
 mod members;
 mod refusals;
 mod relaying;
+mod scopes;
+mod tls;
 
 use harness::Bridge;
 use resplet_tests::{Kind, Server};
@@ -21,13 +25,4 @@ fn on_each_server(allow: &[&str], test: impl Fn(&Server, &Bridge)) {
         let server = Server::start(kind, &[]);
         test(&server, &Bridge::start(&server.url(), &flags));
     }
-}
-
-/// What the page receives up to and including `end`.
-fn take_through(page: &mut harness::Page, end: &str) -> String {
-    let mut bytes = Vec::new();
-    while !bytes.ends_with(end.as_bytes()) {
-        bytes.extend(page.take(1));
-    }
-    String::from_utf8(bytes).unwrap()
 }

@@ -87,3 +87,52 @@ fn a_refused_command_uses_up_the_asking_before_it() {
     page.expect(&format!("+OK\r\n$-1\r\n+OK\r\n{}", noperm("FLUSHALL")));
     page.expect(&format!("-MOVED 7629 {}\r\n", owner.address()));
 }
+
+#[test]
+fn an_announced_name_is_dialled_where_the_settings_say() {
+    let node = cluster_node();
+    node.run(&[
+        "CONFIG",
+        "SET",
+        "cluster-announce-hostname",
+        "inside.invalid",
+    ]);
+    let name = format!("inside.invalid:{}", node.port());
+    let rewrite = format!("--rewrite={name}={}", node.address());
+    let bridge = Bridge::start(&node.url(), &["--allow", "CLUSTER MYID", &rewrite]);
+    expect_server(&bridge, &format!("/?node={name}"), &node);
+}
+
+#[test]
+fn a_server_that_is_not_announced_is_never_dialled_and_asking_is_paced() {
+    let (node, stranger) = (
+        cluster_node(),
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    let bridge = Bridge::start(&node.url(), &[]);
+    let target = format!("/?node={}", stranger.local_addr().unwrap());
+    let pages: Vec<_> = (0..200).map(|_| bridge.page_at(&target)).collect();
+    pages
+        .into_iter()
+        .for_each(|page| drop(page.expect_close(4001)));
+    stranger.set_nonblocking(true).unwrap();
+    assert!(stranger.accept().is_err());
+
+    let statistics: String = node.command(&["INFO", "commandstats"]);
+    let (_, calls) = statistics.split_once("cluster|slots:calls=").unwrap();
+    assert!(calls.split(',').next().unwrap().parse::<u32>().unwrap() < 100);
+}
+
+#[test]
+fn each_shard_of_a_ruvio_can_be_named() {
+    let cluster = resplet_tests::Cluster::start(Kind::Ruvio, 3, 0, &[]);
+    let bridge = Bridge::start(&cluster.url(), &[]);
+    let owner = &cluster.nodes()[cluster.owner_of(resp_nostd::key_slot(b"a"))];
+    assert_ne!(owner.url(), cluster.url());
+    assert_eq!(
+        bridge
+            .page_at(&format!("/?node={}", owner.address()))
+            .ask("INCR a"),
+        ":1"
+    );
+}

@@ -3,7 +3,7 @@
 use resplet_tests::{Kind, Server};
 
 use crate::harness::{Bridge, bulk, commands, noperm};
-use crate::{on_each_server, take_through};
+use crate::on_each_server;
 
 const ABORTED: &str = "-EXECABORT the bridge refused a command in this transaction\r\n";
 
@@ -17,7 +17,6 @@ fn the_default_policy_keeps_administration_out() {
             ("SHUTDOWN NOSAVE", "SHUTDOWN"),
             ("CONFIG SET maxmemory 1", "\"CONFIG SET\""),
             ("CLIENT KILL TYPE normal", "\"CLIENT KILL\""),
-            ("EVAL return(1) 0", "EVAL"),
             ("MONITOR", "MONITOR"),
             ("NOSUCH", "NOSUCH"),
         ] {
@@ -72,7 +71,7 @@ fn among_confirmations_and_messages_in_both_protocols() {
             };
             let mut page = bridge.page();
             page.send(commands(&[hello, "PING"]));
-            take_through(&mut page, "+PONG\r\n");
+            page.take_through("+PONG\r\n");
 
             page.send(commands(&["SUBSCRIBE a b", "FLUSHALL", "PING"]));
             page.expect(&event("subscribe", "a", ":1\r\n"));
@@ -112,8 +111,8 @@ fn among_the_lines_of_an_allowed_monitor() {
         page.expect("+OK\r\n");
         server.run(&["SET", "k", "v"]);
         page.send(commands(&["FLUSHALL"]));
-        take_through(&mut page, "\"SET\" \"k\" \"v\"\r\n");
-        page.expect(&noperm("FLUSHALL"));
+        page.take_through("\"SET\" \"k\" \"v\"\r\n");
+        page.take_through(&noperm("FLUSHALL"));
     });
 }
 

@@ -3,7 +3,7 @@
 use resp_nostd::{ParseError, Parser};
 use tokio::sync::mpsc::Receiver;
 
-use crate::refusal::{self, Refusal};
+use super::refusal::{self, Refusal};
 
 /// No line that is swapped is longer, so no longer line is held back.
 const MAX_LINE_BYTES: usize = 64;
@@ -16,6 +16,7 @@ pub struct ReplyFilter {
     refusals: Receiver<Refusal>,
     /// Whether the next reply is to a DISCARD that replaced an EXEC.
     discarding: bool,
+    is_drained: bool,
     /// The few bytes at the end of the last batch that could not be judged yet.
     held_back: Vec<u8>,
 }
@@ -26,15 +27,19 @@ impl ReplyFilter {
             parser: Parser::new(),
             refusals,
             discarding: false,
+            is_drained: false,
             held_back: Vec::new(),
         }
     }
 
-    /// An empty batch to read into, but for what the last one held back.
-    pub fn new_batch(&self, capacity: usize) -> Vec<u8> {
-        let mut batch = Vec::with_capacity(capacity);
-        batch.extend_from_slice(&self.held_back);
-        batch
+    /// What the next batch must start with.
+    pub fn held_back(&self) -> &[u8] {
+        &self.held_back
+    }
+
+    /// Whether everything before a [`Refusal::Rest`] has been answered.
+    pub fn is_drained(&self) -> bool {
+        self.is_drained
     }
 
     /// Leaves in `batch` what the page must get; after an error, what came before the fault.
@@ -55,6 +60,10 @@ impl ReplyFilter {
                     edited.extend_from_slice(&run[..run.len() - input.len()]);
                     edited.extend_from_slice(&reply);
                     input = &input[line.len()..];
+                    if self.is_drained {
+                        // Only messages can follow, and half of one would spoil the ending.
+                        input = &[];
+                    }
                     run = input;
                     continue;
                 }
@@ -71,7 +80,8 @@ impl ReplyFilter {
             batch.truncate(unchanged.len());
         } else {
             edited.extend_from_slice(unchanged);
-            *batch = edited;
+            batch.clear();
+            batch.append(&mut edited);
         }
         outcome
     }
@@ -102,6 +112,10 @@ impl ReplyFilter {
             Refusal::Command(reply) => Some(reply),
             Refusal::Transaction => {
                 self.discarding = true;
+                Some(Vec::new())
+            }
+            Refusal::Rest => {
+                self.is_drained = true;
                 Some(Vec::new())
             }
         }

@@ -9,34 +9,39 @@
 //! with an error that names it. An unknown command would not do: Ruvio does not name it, and Valkey
 //! answers NOAUTH before a login.
 
-use crate::policy::Words;
-
 /// The stand-in's error on Redis and Valkey, and on Ruvio.
 const STAND_IN_ERRORS: [&[u8]; 2] = [
     b"-ERR wrong number of arguments for 'auth' command\r\n",
     b"-ERR AUTH expects a password\r\n",
 ];
 
-/// What the page gets for a request that [`mimics_stand_in`].
-pub const BAD_AUTH: &[u8] = b"-ERR AUTH takes a password, or a user and a password\r\n";
+/// The error for a page's own AUTH that could draw the stand-in's, and so is not forwarded.
+pub const BAD_AUTH: &str = "ERR AUTH takes a password, or a user and a password";
 
 /// What the page gets for the EXEC of a transaction that holds a refusal.
 pub const ABORTED: &[u8] = b"-EXECABORT the bridge refused a command in this transaction\r\n";
 
-/// A request that does not reach the server.
+/// What does not reach the server.
 pub enum Refusal {
-    /// A command, with the whole reply that says why it is refused.
+    /// A command, with the whole reply that the bridge gives it.
     Command(Vec<u8>),
     /// The EXEC of a transaction that holds a refused command. Redis would abort the transaction
     /// unaided, but Ruvio would run the rest, so the stand-in is followed by DISCARD.
     Transaction,
+    /// All further requests. Once its stand-in is answered, so is everything that was forwarded.
+    /// Closing the server's link would not do: it drops the replies that it has yet to write.
+    Rest,
 }
 
 impl Refusal {
+    pub fn error(text: &str) -> Self {
+        Self::Command(format!("-{text}\r\n").into())
+    }
+
     /// What the server is sent instead.
     pub fn stand_in(&self) -> &'static [u8] {
         match self {
-            Self::Command(_) => b"*1\r\n$4\r\nAUTH\r\n",
+            Self::Command(_) | Self::Rest => b"*1\r\n$4\r\nAUTH\r\n",
             Self::Transaction => b"*1\r\n$4\r\nAUTH\r\n*1\r\n$7\r\nDISCARD\r\n",
         }
     }
@@ -44,9 +49,4 @@ impl Refusal {
 
 pub fn is_stand_in_error(line: &[u8]) -> bool {
     STAND_IN_ERRORS.contains(&line)
-}
-
-/// Whether a request could draw the stand-in's error, and so must not be forwarded.
-pub fn mimics_stand_in(words: Words, arguments: usize) -> bool {
-    words.is("AUTH") && !matches!(arguments, 2 | 3)
 }

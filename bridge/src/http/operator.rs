@@ -1,0 +1,100 @@
+//! The endpoints for those who run the bridge.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use ring::digest::{SHA256, digest};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use crate::server::Shared;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// How long the answer to `/readyz` stands, so that asking cannot load the server.
+const PROBE_GAP: Duration = Duration::from_secs(1);
+
+pub fn routes(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
+    let last_probe = Arc::new(Mutex::new(None));
+    Router::new()
+        .route("/metrics", get(metrics))
+        .route("/connections", get(connections))
+        // Every route above this line needs the operator's token.
+        .route_layer(middleware::from_fn_with_state(
+            Arc::clone(shared),
+            require_token,
+        ))
+        .route("/healthz", get(async || "ok\n"))
+        .route(
+            "/readyz",
+            get(async move |State(shared): State<Arc<Shared>>| {
+                readiness(&shared, &last_probe).await
+            }),
+        )
+}
+
+async fn require_token(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let header = request.headers().get(header::AUTHORIZATION);
+    let words = header.and_then(|value| value.to_str().ok()?.split_once(' '));
+    let given = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Bearer"));
+    // The time that it takes to compare digests says nothing of the token.
+    let hash = |token: &str| digest(&SHA256, token.trim().as_bytes());
+    match (given, &shared.settings.operator_token) {
+        (Some((_, given)), Some(token)) if hash(given).as_ref() == hash(token).as_ref() => {
+            next.run(request).await
+        }
+        _ => {
+            shared.metrics.count_turned_away("operator_token");
+            let advice = "this needs the bridge's RESPLET_OPERATOR_TOKEN as a bearer token\n";
+            (
+                StatusCode::UNAUTHORIZED,
+                [(header::WWW_AUTHENTICATE, "Bearer")],
+                advice,
+            )
+                .into_response()
+        }
+    }
+}
+
+async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+    (
+        [(header::CONTENT_TYPE, OPEN_METRICS)],
+        shared.metrics.render(&shared.census),
+    )
+}
+
+async fn connections(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+    Json(shared.census.describe())
+}
+
+async fn readiness(
+    shared: &Shared,
+    last_probe: &Mutex<Option<(Instant, bool)>>,
+) -> (StatusCode, &'static str) {
+    let mut last_probe = last_probe.lock().await;
+    let is_reachable = match *last_probe {
+        Some((time, outcome)) if time.elapsed() < PROBE_GAP => outcome,
+        _ => {
+            let outcome = shared.backends.connect(None, None).await.is_ok();
+            last_probe.insert((Instant::now(), outcome)).1
+        }
+    };
+    match (shared.census.is_closed(), is_reachable) {
+        (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
+        (_, false) => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "no backend can be reached\n",
+        ),
+        _ => (StatusCode::OK, "ready\n"),
+    }
+}

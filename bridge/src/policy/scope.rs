@@ -1,0 +1,201 @@
+//! Whether a request stays within a page's grants.
+//!
+//! The command table says where the keys are. This adds the routes to data that are not keys, and
+//! refuses whatever a server might read otherwise than the table does.
+
+use resplet_router::{Command, Flags, Keys};
+
+use super::Grants;
+use crate::request::Request;
+
+/// Why a request is refused. It names no key, since a reply is one line.
+pub type Breach = &'static str;
+
+const NO_READ: Breach = "this page may not read that key";
+const NO_WRITE: Breach = "this page may not write that key";
+const NO_SUBSCRIBE: Breach = "this page may not subscribe to that channel";
+const NO_PUBLISH: Breach = "this page may not publish on that channel";
+const NO_DATABASE: Breach = "this page may not use another database";
+const UNCLEAR: Breach = "the bridge cannot tell which keys this request uses";
+pub const UNBOUNDED: Breach = "this command could reach beyond this page's keys and channels";
+
+/// How many leading arguments [`check`] reads.
+pub fn arguments_needed(command: &Command, request: Request) -> usize {
+    match (command.name, command.keys) {
+        ("COPY" | "SORT_RO", _) => request.len,
+        ("PUBLISH", _) => 2,
+        ("PING" | "ECHO", _) => 1,
+        (
+            _,
+            Keys::Range {
+                last: last @ 0.., ..
+            },
+        ) => last as usize + 1,
+        (_, Keys::Counted { count, step, .. }) if request.arrived() > count.into() => {
+            let keys = str::from_utf8(request.argument(count.into())).unwrap_or_default();
+            let keys = keys
+                .parse::<u32>()
+                .map_or(request.len, |keys| keys as usize);
+            keys.saturating_mul(step.into())
+                .saturating_add(usize::from(count) + 1)
+        }
+        _ => request.len,
+    }
+}
+
+/// `was_added` says whether the operator has allowed the command by name.
+#[inline]
+pub fn check(
+    grants: &Grants,
+    command: &Command,
+    request: Request,
+    was_added: impl Fn() -> bool,
+) -> Result<(), Breach> {
+    let outcome = match command.keys {
+        Keys::None => check_keyless(grants, command.name, request, &was_added),
+        _ if command.flags.contains(Flags::SHARD_CHANNELS) => {
+            check_keyless(grants, command.name, request, &was_added)
+        }
+        _ => check_keys(grants, command, request),
+    };
+    // Nothing lies beyond total grants but the server itself, on which the operator has the say.
+    outcome.or_else(|breach| require(grants.is_total() && was_added(), breach))
+}
+
+fn require(holds: bool, breach: Breach) -> Result<(), Breach> {
+    if holds { Ok(()) } else { Err(breach) }
+}
+
+fn check_keyless(
+    grants: &Grants,
+    name: &str,
+    request: Request,
+    was_added: impl Fn() -> bool,
+) -> Result<(), Breach> {
+    let from = |first| (first..request.len).map(move |at| request.argument(at));
+    let reads_all = || grants.may_read(b"");
+    match name {
+        "ASKING" | "CLIENT GETNAME" | "CLIENT ID" | "CLIENT SETINFO" | "CLIENT SETNAME"
+        | "CLUSTER KEYSLOT" | "CLUSTER SLOTS" | "DISCARD" | "ECHO" | "EXEC" | "HELLO" | "MULTI"
+        | "PING" | "PUNSUBSCRIBE" | "QUIT" | "READONLY" | "READWRITE" | "SCRIPT LOAD"
+        | "SUNSUBSCRIBE" | "TIME" | "UNSUBSCRIBE" | "UNWATCH" | "WAIT" | "WAITAOF" => Ok(()),
+        "PUBLISH" | "SPUBLISH" => require(grants.may_publish(request.argument(1)), NO_PUBLISH),
+        "SUBSCRIBE" | "SSUBSCRIBE" => require(
+            from(1).all(|channel| grants.may_subscribe(channel)),
+            NO_SUBSCRIBE,
+        ),
+        "PUBSUB NUMSUB" | "PUBSUB SHARDNUMSUB" => require(
+            from(2).all(|channel| grants.may_subscribe(channel)),
+            NO_SUBSCRIBE,
+        ),
+        "PSUBSCRIBE" => {
+            let is_granted = |pattern| grants.may_subscribe_to_all(fixed_start(pattern));
+            require(from(1).all(is_granted), NO_SUBSCRIBE)
+        }
+        "DBSIZE" | "RANDOMKEY" => require(reads_all(), UNBOUNDED),
+        "KEYS" => require(grants.may_read(fixed_start(request.argument(1))), NO_READ),
+        // Its cursors tell how many other keys there are, so it is for the operator to allow.
+        "SCAN" => require(
+            reads_all() || (was_added() && scans_within(grants, request)),
+            UNBOUNDED,
+        ),
+        "SELECT" => Err(NO_DATABASE),
+        _ => Err(UNBOUNDED),
+    }
+}
+
+#[inline]
+fn check_keys(grants: &Grants, command: &Command, request: Request) -> Result<(), Breach> {
+    let is_read_only = command.flags.contains(Flags::READ_ONLY);
+    let check = |at, writes| match writes {
+        true => require(grants.may_write(request.argument(at)), NO_WRITE),
+        false => require(grants.may_read(request.argument(at)), NO_READ),
+    };
+    let mut positions = command
+        .keys
+        .positions(request.len, |at| request.argument(at));
+    let first = positions.next().ok_or(UNCLEAR)?;
+    let (writes_first, writes_rest) = match command.name {
+        "MOVE" | "MIGRATE" => return Err(NO_DATABASE),
+        "COPY" => {
+            let only_replaces = (3..request.len).all(|at| request.has(at, "REPLACE"));
+            require(only_replaces, NO_DATABASE)?;
+            (false, true)
+        }
+        "SORT" | "SORT_RO" | "GEORADIUS" | "GEORADIUSBYMEMBER" => {
+            check_options(grants, command, request)?;
+            (false, true)
+        }
+        "XREAD" | "XREADGROUP" => {
+            require(streams_start(request) == Some(first), UNCLEAR)?;
+            (!is_read_only, !is_read_only)
+        }
+        "WATCH" => (false, false),
+        "BITOP" | "GEOSEARCHSTORE" | "PFMERGE" | "SDIFFSTORE" | "SINTERSTORE" | "SUNIONSTORE"
+        | "ZDIFFSTORE" | "ZINTERSTORE" | "ZRANGESTORE" | "ZUNIONSTORE" => (true, false),
+        _ => (!is_read_only, !is_read_only),
+    };
+    check(first, writes_first)?;
+    positions.try_for_each(|at| check(at, writes_rest))
+}
+
+/// Takes every argument that spells `STORE`, `BY` or `GET` for that option.
+fn check_options(grants: &Grants, command: &Command, request: Request) -> Result<(), Breach> {
+    let start = match command.keys {
+        Keys::Stored(start) => start.into(),
+        _ => 2,
+    };
+    (start..request.len).try_for_each(|at| {
+        // A server compares a keyword only as far as its first NUL.
+        require(!request.argument(at).contains(&0), UNCLEAR)?;
+        let Some(value) = request.get(at + 1) else {
+            return Ok(());
+        };
+        if request.has(at, "STORE") || request.has(at, "STOREDIST") {
+            require(grants.may_write(value), NO_WRITE)
+        } else if request.has(at, "BY") || request.has(at, "GET") {
+            // An element takes the place of the first star. With no star, no key is read.
+            let star = value.iter().position(|&byte| byte == b'*');
+            require(
+                star.is_none_or(|star| grants.may_read(&value[..star])),
+                NO_READ,
+            )
+        } else {
+            Ok(())
+        }
+    })
+}
+
+/// Where a server finds the first stream, if every option before it is well known.
+fn streams_start(request: Request) -> Option<usize> {
+    const OPTIONS: [(&str, usize); 5] = [
+        ("BLOCK", 1),
+        ("CLAIM", 1),
+        ("COUNT", 1),
+        ("GROUP", 2),
+        ("NOACK", 0),
+    ];
+    let mut at = 1;
+    while !request.has(at, "STREAMS") {
+        let (_, values) = OPTIONS.iter().find(|(name, _)| request.has(at, name))?;
+        at += 1 + values;
+    }
+    Some(at + 1)
+}
+
+/// Whether a `SCAN` has a `MATCH`, and each stays within the grants.
+fn scans_within(grants: &Grants, request: Request) -> bool {
+    let mut options = (2..request.len).step_by(2);
+    let is_harmless = |at| match request.has(at, "MATCH") {
+        true => grants.may_read(fixed_start(request.argument(at + 1))),
+        false => request.has(at, "COUNT") || request.has(at, "TYPE"),
+    };
+    options.clone().all(is_harmless) && options.any(|at| request.has(at, "MATCH"))
+}
+
+/// What every name that matches a glob pattern starts with. It ends at a backslash, as servers
+/// differ on those.
+fn fixed_start(pattern: &[u8]) -> &[u8] {
+    let mut parts = pattern.split(|byte| b"*?[\\".contains(byte));
+    parts.next().unwrap_or_default()
+}

@@ -1,0 +1,118 @@
+//! One page's connection, from the upgrade to the close.
+//!
+//! Each direction reads only when its last write is done, which is all the flow control: a side
+//! that stops reading stalls the other through TCP, and the opposite direction goes on.
+
+mod buffer;
+mod judge;
+mod refusal;
+mod replies;
+mod requests;
+mod socket;
+mod upstream;
+
+use std::pin::pin;
+use std::time::Duration;
+
+use hyper::upgrade::Upgraded;
+use tokio::io::{self, AsyncWriteExt, ReadHalf};
+use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+use crate::auth::Login;
+use crate::backend::{Address, Stream};
+use crate::census::Visit;
+use crate::ending::Ending;
+use crate::server::Shared;
+use buffer::Buffer;
+use replies::ReplyFilter;
+use socket::ToPage;
+use upstream::{Outlet, Upstream};
+
+/// With this many refusals waiting for their place, the page's next requests wait too.
+const MAX_WAITING_REFUSALS: usize = 256;
+
+/// How long one side gets to finish once the other is done.
+const LINGER: Duration = Duration::from_secs(5);
+
+pub async fn run(page: Upgraded, node: Option<Address>, visit: &Visit, shared: &Shared) {
+    let (mut from_page, to_page) = socket::split(page);
+    let mut upstream = Upstream::new(&mut from_page, &to_page, visit, shared);
+    // Dialled after the upgrade: a page can read why a socket closed, but not why it did not open.
+    // Boxed, so that an open connection does not keep the room that a handshake needs.
+    let ending = match Box::pin(upstream.enter(node.as_ref())).await {
+        Ok((server, login)) => relay(&mut upstream, server, login).await,
+        Err(ending) => ending,
+    };
+    drop(upstream);
+
+    let (code, cause, reason) = (ending.code(), ending.cause(), ending.to_string());
+    shared.metrics.count_close(cause);
+    let (peer, user) = (visit.peer.to_string(), visit.user());
+    match ending.is_routine() {
+        true => info!(peer, user, cause, code, reason, "closed"),
+        false => warn!(peer, user, cause, code, reason, "closed"),
+    }
+    // Closing a socket that has unread input resets it, which can destroy output still on its way.
+    // Errors here mean that the page is gone already.
+    let farewell = async { tokio::join!(to_page.close(code, &reason), from_page.discard()) };
+    let _ = Box::pin(timeout(LINGER, farewell)).await;
+}
+
+async fn relay(upstream: &mut Upstream<'_>, server: Stream, login: Option<Login>) -> Ending {
+    let (to_page, visit, shared) = (upstream.to_page, upstream.visit, upstream.shared);
+    let (from_server, to_server) = io::split(server);
+    let (refusals, waiting_refusals) = mpsc::channel(MAX_WAITING_REFUSALS);
+    let mut outlet = Outlet::new(to_server, refusals);
+    let filter = ReplyFilter::new(waiting_refusals);
+    let mut replies = pin!(deliver_replies(from_server, filter, to_page, visit, shared));
+    let overdue = async {
+        let dismissal = visit.dismissed().await;
+        sleep(shared.settings.limits.grace).await;
+        Ending::Overdue(dismissal)
+    };
+    tokio::select! {
+        biased;
+        Err(ending) = upstream.forward(login, &mut outlet) => {
+            // The server runs what it has been sent, answers, and then sees the end and closes.
+            let finish = async { tokio::join!(outlet.to_server.shutdown(), replies) };
+            let _ = timeout(LINGER, finish).await;
+            ending
+        }
+        ending = &mut replies => ending,
+        ending = overdue => ending,
+    }
+}
+
+/// The direction from the server to the page.
+async fn deliver_replies(
+    mut server: ReadHalf<Stream>,
+    mut filter: ReplyFilter,
+    page: &ToPage,
+    visit: &Visit,
+    shared: &Shared,
+) -> Ending {
+    loop {
+        let room = buffer::CAPACITY - filter.held_back().len();
+        let Ok(mut batch) = Buffer::read(&mut server, filter.held_back(), room).await else {
+            return Ending::BackendClosed;
+        };
+        let outcome = filter.filter(&mut batch);
+        if !batch.is_empty() && page.send(&batch).await.is_err() {
+            // The page's last requests may still be on their way, and a server whose replies are
+            // left unread may never get to them.
+            drop(filter);
+            let _ = Box::pin(timeout(LINGER, io::copy(&mut server, &mut io::sink()))).await;
+            return Ending::PageLost;
+        }
+        visit.sent.add(batch.len());
+        shared.metrics.sent_bytes.inc_by(batch.len() as u64);
+        if let Err(error) = outcome {
+            return error.into();
+        }
+        if filter.is_drained() {
+            return Ending::Drained(visit.dismissed().await);
+        }
+    }
+}

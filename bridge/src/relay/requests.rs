@@ -1,0 +1,116 @@
+//! Turning what a page sends into what the server is sent.
+//!
+//! A request is held back only until the arguments that decide its fate have arrived. The rest
+//! streams through.
+
+use super::judge::{Interception, Judge, Rights};
+use crate::request::{BadRequest, Head, Stop, Tail};
+use crate::settings::Limits;
+
+/// The most that is held for a page that has not logged in.
+const MAX_LOGIN_BYTES: usize = 16 << 10;
+
+const TOO_LONG_TO_CHECK: &str =
+    "NOPERM the bridge would have to hold more than limits.held_size to check this request";
+
+/// Why filtering has paused.
+pub enum Pause {
+    /// What is left of the input must be offered again, with more behind it.
+    NeedMore,
+    Intercepted(Interception),
+    /// The allowance is used up.
+    Spent,
+    /// The connection is draining, and can end here.
+    AtRest,
+}
+
+pub struct RequestFilter<'a> {
+    pub judge: Judge<'a>,
+    /// How many more requests may be taken.
+    pub allowance: u64,
+    pub is_draining: bool,
+    limits: &'a Limits,
+    head: Head,
+    /// The rest of the current request, and whether it goes to the server.
+    tail: Option<(Tail, bool)>,
+}
+
+impl<'a> RequestFilter<'a> {
+    pub fn new(judge: Judge<'a>, limits: &'a Limits, allowance: u64) -> Self {
+        Self {
+            judge,
+            allowance,
+            is_draining: false,
+            limits,
+            head: Head::default(),
+            tail: None,
+        }
+    }
+
+    /// Reads from the front of `input` and appends what the server must get to `output`.
+    ///
+    /// After an error, `output` still holds the commands that came before the bad one.
+    pub fn filter(&mut self, input: &mut &[u8], output: &mut Vec<u8>) -> Result<Pause, BadRequest> {
+        let mut outcome = Ok(());
+        if let Some((tail, false)) = &mut self.tail {
+            outcome = tail.skip(input).map(|()| self.tail = None);
+        }
+        // Bytes that pass are copied in one run.
+        let run = *input;
+        let outcome = outcome.and_then(|()| self.pass(input));
+        output.extend_from_slice(&run[..run.len() - input.len()]);
+        match outcome {
+            Ok(pause @ Pause::Intercepted(_)) => {
+                self.tail = self.head.finish(input).map(|tail| (tail, false));
+                Ok(pause)
+            }
+            Ok(pause) => Ok(pause),
+            Err(Stop::NeedMore) => {
+                self.head.shrink();
+                Ok(Pause::NeedMore)
+            }
+            Err(Stop::Bad(error)) => Err(error),
+        }
+    }
+
+    /// Moves `input` past all that goes to the server.
+    fn pass(&mut self, input: &mut &[u8]) -> Result<Pause, Stop> {
+        let max_held = match self.judge.rights {
+            Rights::Stranger => MAX_LOGIN_BYTES,
+            _ => self.limits.held_size,
+        };
+        loop {
+            if let Some((tail, _)) = &mut self.tail {
+                tail.skip(input)?;
+                self.tail = None;
+            }
+            if self.is_draining && self.judge.is_at_rest() {
+                return Ok(Pause::AtRest);
+            }
+            if self.allowance == 0 && !input.is_empty() {
+                return Ok(Pause::Spent);
+            }
+            let is_whole = match self.head.scan(input, self.limits.request_size) {
+                Ok(()) => true,
+                Err(Stop::NeedMore) if !input.is_empty() => false,
+                Err(stop) => return Err(stop),
+            };
+            let request = self.head.request(input);
+            // The limit does not depend on how much happened to arrive at once.
+            let is_long = input.len() > max_held;
+            let interception =
+                if is_whole && !is_long || self.judge.can_judge(request.within(max_held)) {
+                    self.judge.judge(request)
+                } else if is_long {
+                    Some(self.judge.refuse(TOO_LONG_TO_CHECK))
+                } else {
+                    return Err(Stop::NeedMore);
+                };
+            self.allowance -= 1;
+            match interception {
+                Some(interception) => return Ok(Pause::Intercepted(interception)),
+                None => self.tail = self.head.finish(input).map(|tail| (tail, true)),
+            }
+        }
+    }
+}

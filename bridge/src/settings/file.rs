@@ -1,0 +1,140 @@
+//! Reading the settings from TOML.
+//!
+//! Errors are worded here, because the TOML library's own quote the faulty line, which may hold
+//! a secret.
+
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::table::{SETTINGS, Setting, Value};
+use super::{SettingError, read_file};
+
+type Entry = (&'static Setting, Vec<Value>);
+
+pub fn read(path: &Path) -> Result<Vec<Entry>, SettingError> {
+    let file = File {
+        path,
+        text: &read_file(path)?,
+    };
+    let table = DeTable::parse(file.text).map_err(|error| file.syntax_error(&error))?;
+    let mut entries = Vec::new();
+    file.read_table(table.get_ref(), "", &mut entries)?;
+    Ok(entries)
+}
+
+struct File<'a> {
+    path: &'a Path,
+    text: &'a str,
+}
+
+impl File<'_> {
+    /// `section` is empty or ends in a dot.
+    fn read_table(
+        &self,
+        table: &DeTable,
+        section: &str,
+        entries: &mut Vec<Entry>,
+    ) -> Result<(), SettingError> {
+        for (key, value) in table {
+            let name = format!("{section}{}", key.get_ref());
+            let inner = format!("{name}.");
+            let is_section = SETTINGS
+                .iter()
+                .any(|setting| setting.name.starts_with(&inner));
+            match (
+                SETTINGS.iter().find(|setting| setting.name == name),
+                value.get_ref(),
+            ) {
+                (Some(setting), DeValue::Array(items)) if setting.is_list => {
+                    let values = items.iter().map(|item| self.value(setting, item));
+                    entries.push((setting, values.collect::<Result<_, _>>()?));
+                }
+                (Some(setting), _) => entries.push((setting, vec![self.value(setting, value)?])),
+                (None, DeValue::Table(table)) if is_section => {
+                    self.read_table(table, &inner, entries)?
+                }
+                (None, _) => {
+                    let place = self.place(key.span().start);
+                    let advice = advice(key.get_ref(), if is_section { &inner } else { section });
+                    return Err(SettingError(format!(
+                        "{place}: unknown setting {name:?}; {advice}"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&self, setting: &Setting, value: &Spanned<DeValue>) -> Result<Value, SettingError> {
+        let label = format!("{}: {}", self.place(value.span().start), setting.name);
+        let text = match value.get_ref() {
+            DeValue::String(text) => text.to_string(),
+            DeValue::Integer(number)
+                if matches!(setting.value, "N" | "PERCENT" | "SIZE" | "TIME") =>
+            {
+                number.to_string()
+            }
+            DeValue::Boolean(switch) if setting.value.is_empty() => switch.to_string(),
+            _ => {
+                let kind = match setting.value {
+                    "" => "true or false",
+                    "N" | "PERCENT" => "a whole number",
+                    _ => "a string in quotes",
+                };
+                return Err(SettingError(format!("{label}: expected {kind}")));
+            }
+        };
+        let folder = self.path.parent().unwrap_or(self.path).into();
+        Ok(Value {
+            text,
+            folder,
+            label,
+        })
+    }
+
+    fn place(&self, offset: usize) -> String {
+        let newlines = self.text.bytes().take(offset).filter(|&byte| byte == b'\n');
+        format!("{}, line {}", self.path.display(), newlines.count() + 1)
+    }
+
+    /// Names the setting too, if the faulty line starts with one.
+    fn syntax_error(&self, error: &toml::de::Error) -> SettingError {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line_start = self.text[..offset]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
+        let line = self.text[line_start..].trim_start_matches([' ', '\t', '\u{feff}']);
+        let key = line.split([' ', '\t', '=']).next().unwrap_or_default();
+        let (place, problem) = (self.place(offset), error.message());
+        SettingError(
+            match SETTINGS.iter().any(|setting| own_name(setting) == key) {
+                true => format!("{place}: {key}: {problem}"),
+                false => format!("{place}: {problem}"),
+            },
+        )
+    }
+}
+
+/// Its name within its section.
+fn own_name(setting: &Setting) -> &'static str {
+    setting.name.rsplit('.').next().unwrap_or_default()
+}
+
+/// Where an unknown `key` belongs, or else what `section` may hold.
+fn advice(key: &str, section: &str) -> String {
+    let misplaced = SETTINGS.iter().find(|setting| own_name(setting) == key);
+    match misplaced.map(|setting| setting.name.split_once('.')) {
+        Some(Some((home, _))) => format!("it belongs under [{home}]"),
+        Some(None) => "it belongs above the first [section]".into(),
+        None => {
+            let names = SETTINGS
+                .iter()
+                .filter_map(|setting| setting.name.strip_prefix(section));
+            let mut names: Vec<_> = names.filter_map(|name| name.split('.').next()).collect();
+            names.dedup();
+            format!("here there are {}", names.join(", "))
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! TLS towards pages and towards backends.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, RwLock};
+use std::time::Duration;
+
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio::time::sleep;
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tracing::{info, warn};
+
+use crate::SettingError;
+use crate::settings::read_file;
+
+/// How often the certificate's files are read again.
+const RELOAD_PERIOD: Duration = Duration::from_secs(2);
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but is quick to build"
+)]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, SettingError> {
+    let pem = read_file(path)?;
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+    let chain = chain.ok().filter(|chain| !chain.is_empty());
+    chain.ok_or_else(|| SettingError(format!("{path:?} holds no certificates in PEM")))
+}
+
+/// Trusts `authorities`, or else the system's.
+pub fn connector(authorities: Option<&[CertificateDer<'static>]>) -> io::Result<TlsConnector> {
+    let system = || rustls_native_certs::load_native_certs().certs;
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(authorities.map_or_else(system, <[_]>::to_vec));
+    let config = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?;
+    Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
+}
+
+/// The bridge's certificate, which follows its files.
+#[derive(Debug)]
+pub struct Identity {
+    chain: PathBuf,
+    key: PathBuf,
+    current: RwLock<Arc<CertifiedKey>>,
+}
+
+impl Identity {
+    pub fn open(chain: &Path, key: &Path) -> Result<Arc<Self>, SettingError> {
+        Ok(Arc::new(Self {
+            current: RwLock::new(load(chain, key)?),
+            chain: chain.into(),
+            key: key.into(),
+        }))
+    }
+
+    pub fn acceptor(self: &Arc<Self>) -> io::Result<TlsAcceptor> {
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .map_err(io::Error::other)?;
+        Ok(Arc::new(
+            config
+                .with_no_client_auth()
+                .with_cert_resolver(self.clone()),
+        )
+        .into())
+    }
+
+    /// Files that are missing, half written or no pair leave the last good certificate in use.
+    pub async fn keep_fresh(&self) {
+        let mut is_broken = false;
+        loop {
+            sleep(RELOAD_PERIOD).await;
+            let loaded = load(&self.chain, &self.key);
+            let was_broken = std::mem::replace(&mut is_broken, loaded.is_err());
+            let mut current = self.current.write().expect("no holder of this lock panics");
+            match loaded {
+                Ok(new) if new.cert != current.cert => {
+                    info!("loaded a new certificate");
+                    *current = new;
+                }
+                Err(error) if !was_broken => warn!(%error, "kept the old certificate"),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl ResolvesServerCert for Identity {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.current.read().ok().map(|current| Arc::clone(&current))
+    }
+}
+
+fn load(chain: &Path, key: &Path) -> Result<Arc<CertifiedKey>, SettingError> {
+    let private = PrivateKeyDer::from_pem_slice(read_file(key)?.as_bytes())
+        .map_err(|_| SettingError(format!("{key:?} holds no private key in PEM")))?;
+    let pair = CertifiedKey::from_der(read_certificates(chain)?, private, &provider());
+    pair.map(Arc::new)
+        .map_err(|error| SettingError(format!("{key:?} is not the key of {chain:?}: {error}")))
+}

@@ -1,0 +1,142 @@
+//! Limits on connections, time, size and rate.
+
+use resplet_tests::eventually;
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::harness::{Bridge, Page, commands};
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR};
+
+fn try_page(bridge: &Bridge) -> Result<Page, String> {
+    Page::over(bridge.dial(), "/")
+}
+
+#[test]
+fn a_full_bridge_refuses_sockets_and_still_answers_probes() {
+    let rig = Rig::start(&["--limits-connections=2", "--limits-ramp=0s"]);
+    let (_first, second) = (rig.connect(), rig.connect());
+    assert!(try_page(&rig.bridge).err().unwrap().contains("503"));
+    assert!(rig.bridge.get("/healthz", "").ends_with("ok\n"));
+    drop(second);
+    eventually("there is room again", || try_page(&rig.bridge).is_ok());
+}
+
+#[test]
+fn the_connection_limit_starts_at_a_tenth_and_rises() {
+    let rig = Rig::start(&["--limits-connections=30", "--limits-ramp=1day"]);
+    let _admitted = [(); 3].map(|()| rig.connect());
+    assert!(try_page(&rig.bridge).is_err());
+
+    let rig = Rig::start(&["--limits-connections=30", "--limits-ramp=1s"]);
+    let mut pages = Vec::new();
+    eventually("all are admitted", || {
+        pages.extend(try_page(&rig.bridge));
+        pages.len() == 30
+    });
+}
+
+#[test]
+fn idle_connections_go_sooner_when_the_bridge_is_full_but_blocked_ones_stay() {
+    let rig = Rig::start(&[
+        "--limits-connections=4",
+        "--limits-ramp=0s",
+        "--limits-low-watermark=50",
+        "--limits-high-watermark=75",
+        "--limits-idle-when-full=300ms",
+    ]);
+    let (mut blocked, mut blocked_server) = rig.connect();
+    blocked.send(commands(&["BLPOP list 0"]));
+    blocked_server.expect(&commands(&["BLPOP list 0"]));
+    let (mut idle, mut server) = rig.connect();
+    std::thread::sleep(Duration::from_millis(700));
+    idle.send(commands(&["PING"]));
+    server.expect(&commands(&["PING"]));
+
+    let _third = rig.connect();
+    server.expect(&commands(&[STAND_IN]));
+    server.send(STAND_IN_ERROR);
+    assert_eq!(idle.expect_close(4000), "the connection was idle");
+    blocked.send(commands(&["PING"]));
+    blocked_server.expect(&commands(&["PING"]));
+}
+
+#[test]
+fn a_visitor_gets_only_so_long_for_its_request_and_for_its_login() {
+    let rig = Rig::with_tokens(&["--limits-handshake=1s"]);
+    let (mut slow, silent) = (rig.bridge.dial(), rig.bridge.page());
+    slow.write_all(b"GET / HTTP/1.1\r\nHost: local").unwrap();
+    slow.read_to_end(&mut Vec::new()).unwrap();
+    assert!(silent.expect_close(4000).contains("did not log in"));
+}
+
+#[test]
+fn a_request_over_the_size_limit_is_refused_at_its_header() {
+    let rig = Rig::start(&["--limits-request-size=1KiB"]);
+    let (mut page, server) = rig.connect();
+    page.send("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$1021");
+    server.expect_end();
+    assert!(page.expect_close(1009).contains("limits.request_size"));
+}
+
+#[test]
+fn a_scoped_request_is_held_only_as_far_as_its_last_key() {
+    let rig = Rig::start(&["--anonymous-write=k", "--limits-held-size=1KiB"]);
+    let (mut page, mut server) = rig.connect();
+    let value = "v".repeat(2_000);
+    let (set, mset) = (format!("SET k {value}"), format!("MSET k {value} k2 v"));
+    let requests = commands(&[&mset, &set, &format!("SET other {value}"), "PING"]);
+    for size in [1, 100, requests.len()] {
+        requests
+            .as_bytes()
+            .chunks(size)
+            .for_each(|piece| page.send(piece));
+        server.expect(&commands(&[STAND_IN, &set, STAND_IN, "PING"]));
+        server.send(STAND_IN_ERROR.repeat(2));
+        assert!(page.take_through("\r\n").contains("limits.held_size"));
+        page.expect("-NOPERM this page may not write that key\r\n");
+    }
+}
+
+#[test]
+fn commands_over_the_rate_wait_their_turn() {
+    let started = Instant::now();
+    let rig = Rig::start(&["--limits-commands-per-second=50"]);
+    let (mut page, mut server) = rig.connect();
+    let requests = commands(&["PING"]).repeat(101);
+    page.send(&requests);
+    server.expect(&requests);
+    assert!(started.elapsed() >= Duration::from_secs(2));
+}
+
+#[test]
+fn a_port_in_use_is_taken_once_it_is_free() {
+    let (holder, backend) = [(); 2]
+        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+        .into();
+    let address = holder.local_addr().unwrap();
+    let mut command = Command::new(crate::bridge_program());
+    command.arg(format!(
+        "--backend=redis://{}",
+        backend.local_addr().unwrap()
+    ));
+    command.args([format!("--listen={address}"), "--limits-bind=1m".into()]);
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let process = command
+        .stdout(Stdio::null())
+        .stderr(log.reopen().unwrap())
+        .spawn()
+        .unwrap();
+    let bridge = Bridge {
+        process,
+        address,
+        log,
+    };
+    eventually("it has tried", || {
+        bridge.log().contains("cannot listen yet")
+    });
+    drop(holder);
+    eventually("it serves", || bridge.log().contains("serving"));
+    assert!(bridge.get("/healthz", "").ends_with("ok\n"));
+}

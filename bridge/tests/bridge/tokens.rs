@@ -1,0 +1,214 @@
+//! Which tokens get in, and for how long.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use jsonwebtoken::jwk::Jwk;
+use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp as now};
+use resplet_tests::eventually;
+use serde_json::{Value, json};
+
+use crate::harness::{Bridge, SECRET, TOKEN_NAMES, claims, commands, sign};
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR};
+
+/// Why the bridge refuses a token.
+#[track_caller]
+fn refusal(bridge: &Bridge, token: &str) -> String {
+    let mut page = bridge.page();
+    let reply = page.ask(&format!("HELLO 3 AUTH default {token}"));
+    assert_eq!(page.expect_close(4000), "the login was refused");
+    reply.strip_prefix("-WRONGPASS ").unwrap().into()
+}
+
+struct Signer {
+    header: Header,
+    key: EncodingKey,
+    public_pem: String,
+}
+
+impl Signer {
+    fn new(id: &str) -> Self {
+        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+        let mut header = Header::new(Algorithm::ES256);
+        header.kid = Some(id.into());
+        let key = EncodingKey::from_ec_pem(pair.serialize_pem().as_bytes()).unwrap();
+        Self {
+            header,
+            key,
+            public_pem: pair.public_key_pem(),
+        }
+    }
+
+    fn token(&self) -> String {
+        jsonwebtoken::encode(&self.header, &claims(json!({})), &self.key).unwrap()
+    }
+
+    fn key_set(&self) -> String {
+        let mut jwk = Jwk::from_encoding_key(&self.key, self.header.alg).unwrap();
+        jwk.common.key_id = self.header.kid.clone();
+        json!({ "keys": [{ "kty": "future" }, jwk] }).to_string()
+    }
+}
+
+#[test]
+fn a_wrong_token_is_refused_with_the_cause_and_no_server_is_dialled() {
+    let rig = Rig::with_tokens(&[]);
+    for (claim, value, cause) in [
+        ("exp", json!(now() - 1), "has expired"),
+        ("exp", Value::Null, "needs the claims"),
+        ("nbf", json!(now() + 600), "not valid yet"),
+        ("iss", json!("other"), "another issuer"),
+        ("iss", Value::Null, "needs the claims"),
+        ("aud", json!(["other"]), "another audience"),
+        ("aud", Value::Null, "needs the claims"),
+        ("resplet", Value::Null, "resplet claim"),
+        ("resplet", json!({ "write": [""] }), "none empty"),
+        ("resplet", json!({ "wirte": ["a"] }), "resplet claim"),
+    ] {
+        let mut claims = claims(json!({}));
+        claims[claim] = value;
+        claims
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, value| !value.is_null());
+        let reason = refusal(&rig.bridge, &sign(&claims));
+        assert!(reason.contains(cause), "{claims}: {reason}");
+    }
+    let (good, other) = (
+        sign(&claims(json!({}))),
+        sign(&claims(json!({ "write": ["*"] }))),
+    );
+    let signature = good.rsplit('.').next().unwrap();
+    let [header, payload, _] = other.split('.').collect::<Vec<_>>()[..] else {
+        panic!()
+    };
+    assert!(
+        refusal(&rig.bridge, &format!("{header}.{payload}.{signature}")).contains("not signed")
+    );
+    assert!(refusal(&rig.bridge, &Signer::new("a").token()).contains("not signed"));
+    // The header is {"alg":"none"}.
+    for token in ["hunter2", &format!("eyJhbGciOiJub25lIn0.{payload}.")] {
+        assert!(refusal(&rig.bridge, token).contains("not a signed JWT"));
+    }
+    rig.listener.set_nonblocking(true).unwrap();
+    assert!(rig.listener.accept().is_err());
+}
+
+#[test]
+fn the_server_sees_nothing_before_the_login_and_never_the_token() {
+    let rig = Rig::with_tokens(&["--allow=RESET"]);
+    let token = sign(&claims(json!({ "read": ["k"] })));
+    let mut page = rig.bridge.page();
+    for request in ["GET k", "HELLO 3", "MULTI"] {
+        assert_eq!(page.ask(request), "-NOAUTH the bridge needs a login first");
+    }
+    let (hello, auth) = (
+        format!("hello 3 setname AUTH auth u {token}"),
+        format!("AUTH u {token}"),
+    );
+    page.send(commands(&[
+        &hello,
+        "GET k",
+        &auth,
+        "RESET",
+        "HELLO 3 AUTH\0 a b",
+        "AUTH other",
+        "GET k",
+    ]));
+    let mut server = rig.accept();
+    server.expect(&commands(&["HELLO 3 SETNAME AUTH", "GET k"]));
+    server.expect(&commands(&[STAND_IN; 5]));
+    server.send(STAND_IN_ERROR.repeat(5));
+    page.expect("+OK\r\n-NOPERM RESET would undo the login\r\n");
+    assert!(page.take_through("\r\n").starts_with("-ERR HELLO takes"));
+    page.expect("-WRONGPASS a connection has one login; open another\r\n");
+    page.expect_close(4000);
+    assert_eq!(server.rest(), "");
+}
+
+#[test]
+fn an_expired_token_gets_its_replies_and_then_loses_its_socket() {
+    let rig = Rig::with_tokens(&["--limits-grace=1m"]);
+    let mut claims = claims(json!({ "read": ["k"] }));
+    claims["exp"] = json!(now() + 4);
+    let (mut page, mut server) = rig.log_in(&sign(&claims));
+    page.send(commands(&["GET k"]));
+    server.expect(&commands(&["GET k", STAND_IN]));
+    assert!(claims["exp"].as_u64().unwrap() <= now());
+    page.send(commands(&["GET k:late"]));
+    server.send(format!(":1\r\n{STAND_IN_ERROR}"));
+    page.expect(":1\r\n");
+    assert_eq!(page.expect_close(4000), "the token has expired");
+    assert_eq!(server.rest(), "");
+}
+
+#[test]
+fn a_public_key_or_a_key_set_in_a_file_admits_only_its_signer() {
+    let (signer, file) = (Signer::new("a"), tempfile::NamedTempFile::new().unwrap());
+    for (flag, text) in [
+        ("--jwt-public-key", &signer.public_pem),
+        ("--jwt-jwks", &signer.key_set()),
+    ] {
+        fs::write(&file, text).unwrap();
+        let rig = Rig::start(&[TOKEN_NAMES, [flag, file.path().to_str().unwrap()]].concat());
+        rig.log_in(&signer.token());
+        assert!(refusal(&rig.bridge, &Signer::new("a").token()).contains("not signed"));
+
+        let as_secret = EncodingKey::from_secret(text.as_bytes()).unwrap();
+        let token = jsonwebtoken::encode(&Header::default(), &claims(json!({})), &as_secret);
+        assert!(refusal(&rig.bridge, &token.unwrap()).contains("not signed"));
+    }
+}
+
+#[test]
+fn a_key_set_is_fetched_again_when_its_signer_changes_keys() {
+    let (old, new) = (Signer::new("old"), Signer::new("new"));
+    let (body, listener) = (
+        Arc::new(Mutex::new(String::new())),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    let (served, url) = (
+        Arc::clone(&body),
+        format!("http://{}/keys", listener.local_addr().unwrap()),
+    );
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten().take(100) {
+            BufReader::new(&stream)
+                .lines()
+                .find(|line| line.as_ref().unwrap().is_empty());
+            write!(stream, "HTTP/1.0 200 OK\r\n\r\n{}", served.lock().unwrap()).unwrap();
+        }
+    });
+    let rig = Rig::start(&[TOKEN_NAMES, ["--jwt-jwks", &url]].concat());
+    let mut page = rig.bridge.page();
+    page.send(commands(&[&format!("AUTH {}", old.token())]));
+    assert!(page.expect_close(4001).contains("cannot fetch the keys"));
+
+    for signer in [&old, &new] {
+        *body.lock().unwrap() = signer.key_set();
+        rig.listener.set_nonblocking(true).unwrap();
+        eventually("the bridge dials for that token", || {
+            let mut page = rig.bridge.page();
+            page.send(commands(&[&format!("AUTH {}", signer.token())]));
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            rig.listener.accept().is_ok()
+        });
+        while rig.listener.accept().is_ok() {}
+    }
+    assert!(refusal(&rig.bridge, &old.token()).contains("not signed"));
+}
+
+#[test]
+fn a_minted_token_has_the_grants_that_were_asked_for() {
+    let mut mint = Command::new(crate::bridge_program());
+    mint.env("RESPLET_JWT_SECRET", SECRET)
+        .args(["token", "--read=*", "--write=mine:"]);
+    let token = String::from_utf8(mint.args(TOKEN_NAMES).output().unwrap().stdout).unwrap();
+    let rig = Rig::with_tokens(&[]);
+    let (mut page, mut server) = rig.log_in(token.trim());
+    page.send(commands(&["GET k", "DEL k", "DEL mine:k"]));
+    server.expect(&commands(&["GET k", STAND_IN, "DEL mine:k"]));
+}

@@ -1,0 +1,171 @@
+// The bridge as it is deployed: behind TLS, with tokens, and under a page that outruns its server.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, connect as dial } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { after, before, test } from "node:test";
+import { program, startChromium, startServer } from "./support/programs.js";
+
+const folder = mkdtempSync(join(tmpdir(), "resplet-bridge-"));
+const config = ["--config", join(folder, "bridge.toml")];
+let server, browser;
+
+before(async () => {
+  const curve = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+  const request = `req -x509 ${curve} -subj /CN=localhost -keyout .key.pem -out .certificate.pem`;
+  execFileSync("openssl", request.split(" "), { cwd: folder, stdio: "ignore" });
+  cpSync("client-wasm/dist/index.js", join(folder, "index.js"));
+  writeFileSync(join(folder, "index.html"), "<!doctype html><title>Test</title>");
+  writeFileSync(
+    config[1],
+    `static = "."
+     tls = { certificate = ".certificate.pem", key = ".key.pem" }
+     jwt = { secret = "${"s".repeat(32)}", issuer = "game", audience = "bridge" }
+     limits.grace = "1m"`,
+  );
+  server = await startServer("redis");
+  browser = await startChromium(["--ignore-certificate-errors"]);
+});
+
+after(async () => {
+  await Promise.all([browser?.close(), server?.stop()]);
+  rmSync(folder, { recursive: true });
+});
+
+function mint(ttl) {
+  const grants = ["--write=mine:", "--read=board", "--subscribe=mine:", "--publish=mine:"];
+  const args = ["token", ...config, ...grants, `--ttl=${ttl}`];
+  return execFileSync(program("RESPLET_BRIDGE"), args, { encoding: "utf8" }).trim();
+}
+
+async function startBridge(t, { backend = server.port, port = 0, flags = [] } = {}) {
+  const addresses = [`--listen=127.0.0.1:${port}`, `--backend=redis://127.0.0.1:${backend}`];
+  const args = [...config, ...addresses, ...flags];
+  const child = spawn(program("RESPLET_BRIDGE"), args, { stdio: ["ignore", "pipe", "ignore"] });
+  t.after(() => child.kill("SIGKILL"));
+  for await (const line of createInterface({ input: child.stdout })) {
+    return { child, url: new URL(line.replace("listening on ", "")) };
+  }
+  throw new Error("the bridge did not start");
+}
+
+/** A page that the bridge serves. Its `logIn` gives a client, whose tokens last for `ttl`. */
+async function openPage(t, { url }) {
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  await page.exposeFunction("mint", mint);
+  await page.goto(`https://${url.host}`);
+  await page.evaluate(async (url) => {
+    const { connect } = await import("/index.js");
+    globalThis.logins = 0;
+    globalThis.logIn = (ttl, options) => {
+      const credentials = async () => {
+        globalThis.logins += 1;
+        return { password: await mint(ttl) };
+      };
+      const retry = { delayMs: 10, maxDelayMs: 200 };
+      return connect(url, { credentials, retry, timeoutMs: 60_000, ...options });
+    };
+    /** Counts up in batches until `done`, and throws at the first count that is not the next. */
+    globalThis.countUntil = async (db, key, done) => {
+      for (let count = 0; !done(count); ) {
+        for (const reply of await Promise.all(Array.from({ length: 50 }, () => db.incr(key)))) {
+          count += 1;
+          if (reply !== count) throw new Error(`got ${reply} for ${count}`);
+        }
+      }
+    };
+  }, url.href);
+  return page;
+}
+
+for (const protocol of [2, 3]) {
+  test(`over wss://, a token confines its page, under RESP${protocol}`, async (t) => {
+    const bridge = await startBridge(t);
+    assert.equal(bridge.url.protocol, "wss:");
+    const page = await openPage(t, bridge);
+    const results = await page.evaluate(async (protocol) => {
+      const db = await logIn("1h", { protocol, name: "ada" });
+      const { promise: message, resolve } = Promise.withResolvers();
+      await db.subscribe("mine:news", resolve);
+      await db.publish("mine:news", "hello");
+      const calls = [db.set("mine:k", "v"), db.set("board", "v"), db.get("board"), db.get("other")];
+      const outcomes = calls.map((call) => call.catch((error) => error.code));
+      const wrong = logIn("0s", { protocol }).catch((error) => error.message);
+      return Promise.all([message, ...outcomes, wrong]);
+    }, protocol);
+    assert.match(results.pop(), /the token has expired/);
+    assert.deepEqual(results, ["hello", true, "NOPERM", null, "NOPERM"]);
+  });
+}
+
+test("a page from an origin that is not listed gets no socket", async (t) => {
+  const page = await openPage(t, await startBridge(t, { flags: ["--origins=https://game.test"] }));
+  const connecting = page.evaluate(() => logIn("1h", { timeoutMs: 1_000 }));
+  await assert.rejects(connecting, /accept this page's origin/);
+});
+
+test("tokens expire under load, and no command is lost or repeated", async (t) => {
+  const page = await openPage(t, await startBridge(t));
+  await page.evaluate(async () => countUntil(await logIn("4s"), "mine:expiry", () => logins >= 3));
+});
+
+test("the bridge is replaced under load, and no command is lost or repeated", async (t) => {
+  const old = await startBridge(t);
+  const page = await openPage(t, old);
+  const counting = page.evaluate(async () => {
+    await countUntil(await logIn("1h"), "mine:restart", (count) => {
+      globalThis.isUnderWay = count > 1_000;
+      return logins > 1;
+    });
+  });
+  await page.waitForFunction("globalThis.isUnderWay");
+  old.child.kill("SIGTERM");
+  assert.deepEqual(await once(old.child, "exit"), [0, null]);
+  await startBridge(t, { port: old.url.port });
+  await counting;
+});
+
+test("a server that stops reading stalls the page, which loses nothing", async (t) => {
+  const links = [];
+  const valve = createServer((fromBridge) => {
+    const toServer = dial(server.port, "127.0.0.1");
+    for (const socket of [fromBridge, toServer]) socket.on("error", () => socket.destroy());
+    fromBridge.pipe(toServer).pipe(fromBridge);
+    links.push({ fromBridge, toServer });
+  });
+  await once(valve.listen(0, "127.0.0.1"), "listening");
+  t.after(() => valve.close());
+  const page = await openPage(t, await startBridge(t, { backend: valve.address().port }));
+  await page.evaluate(async () => {
+    const send = WebSocket.prototype.send;
+    globalThis.sent = { bytes: 0, mostBuffered: 0 };
+    WebSocket.prototype.send = function (bytes) {
+      send.call(this, bytes);
+      sent.bytes += bytes.byteLength;
+      sent.mostBuffered = Math.max(sent.mostBuffered, this.bufferedAmount);
+    };
+    globalThis.db = await logIn("1h");
+  });
+
+  for (const { fromBridge, toServer } of links) fromBridge.unpipe(toServer);
+  const stalled = await page.evaluate(async () => {
+    const block = new Uint8Array(1 << 20);
+    globalThis.calls = Promise.all(Array.from({ length: 96 }, () => db.append("mine:big", block)));
+    for (let last = -1; last !== sent.bytes; await new Promise((go) => setTimeout(go, 1_000))) {
+      last = sent.bytes;
+    }
+    return sent;
+  });
+  assert.ok(stalled.bytes < 64 << 20, `${stalled.bytes} bytes were taken`);
+  assert.ok(stalled.mostBuffered < 8 << 20, `${stalled.mostBuffered} bytes were buffered`);
+
+  for (const { fromBridge, toServer } of links) fromBridge.pipe(toServer);
+  const lengths = Array.from({ length: 96 }, (_, index) => (index + 1) << 20);
+  assert.deepEqual(await page.evaluate(() => calls), lengths);
+});
