@@ -122,7 +122,7 @@ async function hear(
   size: number,
   publish: (channel: string) => Promise<unknown>[],
 ) {
-  const channel = "send" in client ? "peer" : "ours";
+  const channel = "pipeline" in client ? "ours" : "peer";
   if (!listeners.has(client)) await client.subscribe(channel, () => listeners.get(client)?.());
   let heard = 0;
   const all = new Promise((resolve) =>

@@ -59,7 +59,7 @@ export async function connectPeer(url: string) {
   const decoder = new Decoder({
     onReply,
     onErrorReply: (error) => onReply(Promise.reject(error)),
-    onPush: (push) => onPush(push as string[]),
+    onPush: (push) => onPush(push.map(String)),
     getTypeMapping: () => NO_TYPE_MAPPING,
   });
   socket.onmessage = ({ data }) => decoder.write(TUNED ? new FastBuffer(data) : Buffer.from(data));

@@ -31,6 +31,7 @@ impl Client {
         None
     }
 
+    #[inline]
     pub fn queue(&mut self, request: &Request, caller: Caller) {
         let refused = match self.calls.waiting.is_empty() {
             true => self.admit(request, caller),
@@ -51,6 +52,7 @@ impl Client {
     }
 
     /// Puts a call in the ring, or gives it back if that is full.
+    #[inline(always)]
     fn admit(&mut self, request: &Request, caller: Caller) -> Option<Caller> {
         // The slot of a call that has failed may go to the next.
         if !self.session.front_end().failed.is_empty() {
