@@ -46,11 +46,11 @@ export async function* readGroup<S>(
 ): AsyncGenerator<Delivery<S>, void> {
   const task = start();
   try {
-    for (let next = task.ask<string>(Job.ReadGroup, args); ; next = task.ask(Job.Resume)) {
-      const id = await next;
-      const fields = await task
-        .ask<Delivery<S>["fields"]>(Job.Resume, [], binary)
-        .catch(unreadable);
+    for (let job = Job.ReadGroup; ; job = Job.Resume) {
+      const [id, fields] = await Promise.all([
+        task.ask<string>(job, job === Job.Resume ? [] : args),
+        task.ask<Delivery<S>["fields"]>(Job.Resume, [], binary).catch(unreadable),
+      ]);
       yield { id, fields, ack: () => ack(id) };
     }
   } finally {

@@ -50,7 +50,7 @@ export class Task {
     }
   }
 
-  /** Starts it with `job`, or resumes it. It takes one question at a time. */
+  /** Starts it with `job`, or resumes it. It takes its questions in order. */
   async ask<T>(job: Job, args: readonly unknown[] = [], binary = 0): Promise<T> {
     checkScope(this.#scope);
     return this.post<T>(this.#connection.write(VALUES, [args], binary), job);

@@ -10,7 +10,8 @@ mod jobs;
 mod question;
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::RefCell,
+    collections::VecDeque,
     future::poll_fn,
     mem,
     pin::Pin,
@@ -44,8 +45,8 @@ struct Context {
     client: Rc<RefCell<Client>>,
     task: usize,
     rental: Option<Rc<Rental>>,
-    /// JavaScript asks one at a time.
-    question: Cell<Option<Question>>,
+    /// Those that it has not taken yet, oldest first.
+    questions: RefCell<VecDeque<Question>>,
 }
 
 /// A link that is checked out until the last task that uses it has ended.
@@ -70,7 +71,12 @@ impl Context {
     }
 
     fn next_question(&self) -> impl Future<Output = Question> {
-        poll_fn(|_| self.question.take().map_or(Poll::Pending, Poll::Ready))
+        poll_fn(|_| {
+            self.questions
+                .borrow_mut()
+                .pop_front()
+                .map_or(Poll::Pending, Poll::Ready)
+        })
     }
 }
 
@@ -107,7 +113,7 @@ impl Tasks {
             Err(error) => return question.reject(&error),
         };
         if job == Job::Resume {
-            context.question.set(Some(question));
+            context.questions.borrow_mut().push_back(question);
         } else {
             if self.tasks.len() <= address.task {
                 self.tasks.resize_with(address.task + 1, || None);
@@ -164,7 +170,7 @@ impl Tasks {
             client,
             task: address.task,
             rental,
-            question: Cell::new(None),
+            questions: RefCell::default(),
         }))
     }
 }
