@@ -127,7 +127,7 @@ fn get_with_peer(clients: &Clients) -> impl Future<Output = ()> + use<> {
     }
 }
 
-async fn in_tasks<F: Future<Output = ()> + Send + 'static>(count: usize, task: impl Fn() -> F) {
+pub async fn in_tasks<F: Future<Output = ()> + Send + 'static>(count: usize, task: impl Fn() -> F) {
     let tasks: Vec<_> = (0..count).map(|_| tokio::spawn(task())).collect();
     for task in tasks {
         task.await.unwrap();

@@ -3,14 +3,20 @@
 //! Standard output is one JSON line a row. `RESPLET_REDIS_SERVER` names the server's program;
 //! `cargo xtask bench` sets it. Arguments choose ids.
 
+mod features;
 mod get;
 mod race;
 
+use std::time::Duration;
+
 use redis::aio::MultiplexedConnection;
-use resplet_embassy::{Client, Config, HostConnector, HostResources};
+use resplet_embassy::{Client, Config, HostConnector, HostResources, Resources, Runner};
 use resplet_tests::Server;
 use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 use tokio::runtime::Builder;
+
+/// Both clients keep a deadline for each call, but none may pass on a busy machine.
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Both clients, connected to one server.
 pub struct Clients {
@@ -29,23 +35,45 @@ fn main() {
     let wanted = |id: &str| ids.is_empty() || ids.iter().any(|chosen| chosen == id);
     let runtime = Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
-        let clients = connect().await;
+        let clients = Clients::connect().await;
         if wanted("host-cpu") || wanted("host-rate") {
             get::run(&clients).await;
         }
-        if wanted("host-features") {
-            get::run_beside_blocking(&clients, "host-features").await;
+        if wanted(features::ID) {
+            features::run(&clients).await;
         }
     });
 }
 
-async fn connect() -> Clients {
-    let server = Server::redis();
-    let config = Config::new("127.0.0.1", server.port());
-    let resources = Box::leak(Box::new(HostResources::new()));
-    let (ours, mut runner) = resplet_embassy::new([HostConnector; _], config, resources, 0);
-    tokio::spawn(async move { runner.run().await });
+impl Clients {
+    async fn connect() -> Self {
+        let server = Server::redis();
+        let (ours, mut runner) = new_client(&server, HostResources::new());
+        tokio::spawn(async move { runner.run().await });
+        let peer = new_peer(&server).await;
+        Self { server, ours, peer }
+    }
+}
+
+type Memory<const SLOTS: usize> = Resources<'static, SLOTS, { 16 * 1024 }, { 32 * 1024 }, 4>;
+
+/// A client with the buffers of `HostResources`, and a ring of any size.
+fn new_client<const SLOTS: usize>(
+    server: &Server,
+    resources: Memory<SLOTS>,
+) -> (Client<'static>, Runner<'static, HostConnector, 4>) {
+    let config = Config::new("127.0.0.1", server.port()).with_timeout(TIMEOUT);
+    resplet_embassy::new(
+        [HostConnector; _],
+        config,
+        Box::leak(Box::new(resources)),
+        0,
+    )
+}
+
+async fn new_peer(server: &Server) -> MultiplexedConnection {
     let peer = redis::Client::open(server.url()).unwrap();
-    let peer = peer.get_multiplexed_async_connection().await.unwrap();
-    Clients { server, ours, peer }
+    let mut peer = peer.get_multiplexed_async_connection().await.unwrap();
+    peer.set_response_timeout(TIMEOUT);
+    peer
 }

@@ -8,6 +8,7 @@ use std::{
 use rustix::time::{ClockId, clock_gettime};
 
 const ROUNDS: usize = 41;
+const FEWEST_ROUNDS: usize = 5;
 
 type Job<'a> = Box<dyn Fn() -> Pin<Box<dyn Future<Output = ()> + 'a>> + 'a>;
 
@@ -15,6 +16,7 @@ type Job<'a> = Box<dyn Fn() -> Pin<Box<dyn Future<Output = ()> + 'a>> + 'a>;
 pub struct Race<'a> {
     row: String,
     operations: usize,
+    budget: Duration,
     entrants: Vec<(&'static str, Job<'a>)>,
 }
 
@@ -36,8 +38,14 @@ impl<'a> Race<'a> {
         Self {
             row: row.into(),
             operations,
+            budget: Duration::MAX,
             entrants: Vec::new(),
         }
+    }
+
+    /// Runs fewer rounds if all would take longer than this.
+    pub fn within(self, budget: Duration) -> Self {
+        Self { budget, ..self }
     }
 
     /// The job checks its own results.
@@ -48,7 +56,9 @@ impl<'a> Race<'a> {
 
     pub async fn run(self) -> Results {
         let mut samples = vec![(Vec::new(), Vec::new()); self.entrants.len()];
-        for _ in 0..ROUNDS {
+        let began = Instant::now();
+        let has_time = |&round: &usize| round < FEWEST_ROUNDS || began.elapsed() < self.budget;
+        for _ in (0..ROUNDS).take_while(has_time) {
             for ((_, job), (cpu, wall)) in self.entrants.iter().zip(&mut samples) {
                 let start = (cpu_time(), Instant::now());
                 job().await;
@@ -58,7 +68,7 @@ impl<'a> Race<'a> {
         }
         let per_operation = |mut times: Vec<Duration>| {
             times.sort();
-            times[ROUNDS / 2].as_secs_f64() * 1e9 / self.operations as f64
+            times[times.len() / 2].as_secs_f64() * 1e9 / self.operations as f64
         };
         let median = |(&(name, _), (cpu, wall))| Median {
             name,
