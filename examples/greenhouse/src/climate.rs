@@ -1,4 +1,4 @@
-//! A simulated greenhouse, where a real board would have a sensor and a relay.
+//! The simulated air of the greenhouse, where a real board would have a sensor and a relay.
 
 use core::fmt;
 
@@ -8,7 +8,7 @@ const MOVING_AIR_MILLIDEGREES: u32 = 17_000;
 /// At each step the air goes this fraction of the way to where it will settle.
 const INERTIA: u32 = 32;
 
-pub struct Greenhouse(Reading);
+pub struct Climate(Reading);
 
 /// Displays as JSON.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub struct Reading {
     fan: bool,
 }
 
-impl Greenhouse {
+impl Climate {
     pub fn new() -> Self {
         Self(Reading {
             sequence: 0,

@@ -1,0 +1,153 @@
+//! What a user of the greenhouse controller sees on the server.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{iter, thread};
+
+use resplet_tests::{Server, eventually};
+use serde::Deserialize;
+
+use crate::device::{Chip, Device};
+
+const FAN: &str = "greenhouse:fan:wanted";
+const ORDERS: &str = "greenhouse:orders";
+const MIB: usize = 1 << 20;
+/// A mebibyte crosses an emulated UART a byte at a time, perhaps on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+#[test]
+fn a_cortex_m0_outlives_a_server_restart() {
+    outlives_a_server_restart(Chip::CortexM0);
+}
+
+#[test]
+fn an_rv32imc_outlives_a_server_restart() {
+    outlives_a_server_restart(Chip::Rv32imc);
+}
+
+#[test]
+fn an_rp2040_outlives_a_server_restart() {
+    outlives_a_server_restart(Chip::Rp2040);
+}
+
+#[test]
+fn a_cortex_m0_with_32_kib_of_ram_sets_and_gets_a_mebibyte() {
+    let server = Server::redis();
+    let mut device = Device::start(Chip::CortexM0, &server);
+
+    let report = order(&server, &mut device, "photo");
+    assert_eq!(report, "sent a photo of 1048593 bytes");
+    let photo: Vec<u8> = server.command(&["GET", "greenhouse:photo"]);
+    let pixels = (0..1024).flat_map(|y: u32| (0..1024).map(move |x| (x ^ y) as u8));
+    let expected = b"P5 1024 1024 255\n".iter().copied().chain(pixels);
+    assert!(photo.into_iter().eq(expected), "the photo differs");
+
+    takes_an_update(&server, &mut device, MIB);
+}
+
+#[derive(Deserialize)]
+struct Reading {
+    sequence: u64,
+    fan: bool,
+}
+
+fn outlives_a_server_restart(chip: Chip) {
+    let mut server = Server::redis();
+    // The device was not there to hear of this change, so it must read the key.
+    server.run(&["SET", FAN, "on"]);
+    let mut device = Device::start(chip, &server);
+    reading_with_fan(&server, &mut device, true);
+    takes_an_update(&server, &mut device, 10_000);
+    let before = reading_with_fan(&server, &mut device, true);
+
+    server.restart();
+    wait_for_subscriber(&server, FAN);
+    server.run(&["PUBLISH", FAN, "off"]);
+    let after = reading_with_fan(&server, &mut device, false);
+    assert!(after.sequence > before.sequence, "the device started again");
+    takes_an_update(&server, &mut device, 20_000);
+
+    for (word, report) in [
+        ("water the ferns", "an order must be `photo` or `update`"),
+        ("update", "greenhouse:update is not set"),
+    ] {
+        server.run(&["DEL", "greenhouse:update"]);
+        assert_eq!(order(&server, &mut device, word), report);
+    }
+}
+
+fn takes_an_update(server: &Server, device: &mut Device, len: usize) {
+    let mut update = vec![0; len];
+    fastrand::Rng::with_seed(len as u64).fill(&mut update);
+    server.run(&[&b"SET"[..], b"greenhouse:update", &update]);
+    let crc = crc32(&update);
+    let expected = format!("took an update of {len} bytes with CRC-32 {crc:08x}");
+    assert_eq!(order(server, device, "update"), expected);
+}
+
+fn crc32(bytes: &[u8]) -> u32 {
+    let shift = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0xedb8_8320);
+    let add = |crc, &byte| (0..8).fold(crc ^ u32::from(byte), shift);
+    !bytes.iter().fold(!0, add)
+}
+
+fn reading_with_fan(server: &Server, device: &mut Device, fan: bool) -> Reading {
+    let readings = Listener::new(server, "greenhouse:readings");
+    loop {
+        let reading: Reading = serde_json::from_str(&readings.next(device)).unwrap();
+        if reading.fan == fan {
+            return reading;
+        }
+    }
+}
+
+/// Gives an order, and returns the device's report.
+fn order(server: &Server, device: &mut Device, word: &str) -> String {
+    wait_for_subscriber(server, ORDERS);
+    let reports = Listener::new(server, "greenhouse:reports");
+    server.run(&["PUBLISH", ORDERS, word]);
+    reports.next(device)
+}
+
+fn wait_for_subscriber(server: &Server, channel: &str) {
+    eventually(&format!("the device follows {channel}"), || {
+        let (_, count): (String, u32) = server.command(&["PUBSUB", "NUMSUB", channel]);
+        count == 1
+    });
+}
+
+struct Listener {
+    messages: Receiver<String>,
+    deadline: Instant,
+}
+
+impl Listener {
+    /// Its thread ends at the first message that nobody waits for, or with the server.
+    fn new(server: &Server, channel: &str) -> Self {
+        let mut connection = server.connection();
+        let subscribed = redis::cmd("SUBSCRIBE").arg(channel).exec(&mut connection);
+        subscribed.unwrap();
+        let (sender, messages) = mpsc::channel();
+        thread::spawn(move || {
+            let replies = iter::from_fn(|| connection.recv_response().ok());
+            replies
+                .filter_map(redis::Msg::from_owned_value)
+                .try_for_each(|message| sender.send(message.get_payload().unwrap()))
+        });
+        Self {
+            messages,
+            deadline: Instant::now() + PATIENCE,
+        }
+    }
+
+    fn next(&self, device: &mut Device) -> String {
+        loop {
+            device.assert_running();
+            assert!(Instant::now() < self.deadline, "the message never came");
+            match self.messages.recv_timeout(Duration::from_secs(1)) {
+                Err(RecvTimeoutError::Timeout) => {}
+                message => return message.unwrap(),
+            }
+        }
+    }
+}
