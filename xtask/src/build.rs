@@ -27,6 +27,14 @@ pub fn bridge(tools: &mut Tools, profile: &str) -> Result<PathBuf> {
     Ok(bridge)
 }
 
+/// Builds the program that starts a cluster for the browser's tests, and names it to them.
+pub fn cluster_starter(tools: &mut Tools) -> Result<()> {
+    let args = "build --locked --package resplet-tests --bin cluster-for-js";
+    let program = executable(&mut tools.cargo(args))?;
+    tools.set("RESPLET_CLUSTER", program);
+    Ok(())
+}
+
 /// Builds the npm package and the example page.
 pub fn web(tools: &mut Tools) -> Result<()> {
     let mut npm = tools.wasm_script("build")?;
@@ -74,7 +82,7 @@ pub fn emulator(tools: &mut Tools, firmware: &Path) -> Result<Command> {
 }
 
 /// Runs a `cargo build` and asks it where the program went, as the user's settings may move it.
-fn executable(cargo: &mut Command) -> Result<PathBuf> {
+pub fn executable(cargo: &mut Command) -> Result<PathBuf> {
     let messages = cargo
         .arg("--message-format=json-render-diagnostics")
         .read()?;

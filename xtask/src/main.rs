@@ -1,5 +1,6 @@
 //! Set-up and project commands. Each installs what it needs.
 
+mod boards;
 mod build;
 mod demo;
 mod figures;
@@ -24,6 +25,7 @@ Usage: cargo xtask COMMAND
   package                  Write the npm package, the bridge and the crates to dist/
   bench [--json] [ID]...   Measure speed beside the peers
   size [--json] [ID]...    Measure flash, RAM and the npm package beside the peers
+  ceilings                 Make today's sizes the most that the step `sizes` allows
   generate                 Rewrite the code that comes from the command table
 ";
 
@@ -54,6 +56,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["package"] => package::run(tools),
         ["bench", options @ ..] => figures::run(tools, figures::SPEED, options),
         ["size", options @ ..] => figures::run(tools, figures::SIZE, options),
+        ["ceilings"] => figures::ceilings::set(tools),
         ["generate"] => build::generated_code(tools, &[]),
         _ => bail!("cannot understand `{}`\n\n{}", args.join(" "), usage()),
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::process::{Run, interrupted};
 use crate::tools::rust::{RISCV, THUMB, WASM};
 use crate::tools::{Tools, programs};
-use crate::{announce, build, check_names, demo};
+use crate::{announce, boards, build, check_names, demo, figures};
 
 /// The scenarios that need the npm package to be built.
 const PACKAGE_TESTS: &str = "javascript::";
@@ -24,16 +24,29 @@ const STEPS: &[Step] = &[
     ("doc", documentation),
     ("rust", rust_tests),
     ("firmware", firmware_tests),
+    ("boards", boards::link_all),
+    ("chips", chip_tests),
     ("js", script_lints),
     ("browser", browser_tests),
     ("demo", demo::check),
+    ("sizes", figures::ceilings::check),
 ];
 
+/// The steps that run only when they are named.
+const ON_REQUEST: &[&str] = &["sizes"];
+
 const HOST_WORKSPACES: &[&str] = &[".", "bench/codec", "bench/host"];
-const FIRMWARE_WORKSPACES: &[&str] = &["examples/qemu", "tests/firmware", "bench/firmware"];
+const FIRMWARE_WORKSPACES: &[&str] = &[
+    "examples/qemu",
+    "tests/firmware",
+    "bench/firmware",
+    boards::CHIPS,
+];
+/// The step `boards` lints these.
+const BOARD_WORKSPACES: &[&str] = &[boards::ESP32, boards::RP2040];
 const CORE_CRATES: &str = "--package resp-nostd --package resplet-router --package resplet-core";
 const DENY_WARNINGS: [&str; 3] = ["--", "--deny", "warnings"];
-/// The module of the tests that run under QEMU.
+/// The module of the tests that run on an emulated chip.
 const FIRMWARE_TESTS: &str = "on_chip::";
 
 pub fn names() -> Vec<&'static str> {
@@ -43,9 +56,10 @@ pub fn names() -> Vec<&'static str> {
 /// Runs the `chosen` steps, or all. A failure does not stop the steps after it.
 pub fn run(tools: &mut Tools, chosen: &[&str]) -> Result<()> {
     check_names(chosen, &names())?;
-    let steps = STEPS
-        .iter()
-        .filter(|(name, _)| chosen.is_empty() || chosen.contains(name));
+    let steps = STEPS.iter().filter(|(name, _)| match chosen {
+        [] => !ON_REQUEST.contains(name),
+        _ => chosen.contains(name),
+    });
     let mut summary = String::new();
     let mut failed = Vec::new();
     for (name, step) in steps {
@@ -74,7 +88,7 @@ pub fn run(tools: &mut Tools, chosen: &[&str]) -> Result<()> {
 
 fn formatting(tools: &mut Tools) -> Result<()> {
     tools.need_component("rustfmt", "fmt")?;
-    for workspace in [HOST_WORKSPACES, FIRMWARE_WORKSPACES].concat() {
+    for workspace in [HOST_WORKSPACES, FIRMWARE_WORKSPACES, BOARD_WORKSPACES].concat() {
         tools
             .cargo("fmt --all --check")
             .current_dir(workspace)
@@ -113,9 +127,10 @@ fn cross_builds(tools: &mut Tools) -> Result<()> {
     let on_thumb = FIRMWARE_WORKSPACES
         .iter()
         .map(|workspace| (*workspace, THUMB, "--workspace"));
-    for (workspace, target, packages) in
-        on_thumb.chain([("bench/firmware", RISCV, "--package harness")])
-    {
+    for (workspace, target, packages) in on_thumb.chain([
+        ("bench/firmware", RISCV, "--package harness"),
+        (boards::CHIPS, RISCV, ""),
+    ]) {
         let args = format!("clippy --locked {packages}");
         build::firmware_cargo(tools, workspace, target, &args)?
             .args(DENY_WARNINGS)
@@ -146,6 +161,12 @@ fn firmware_tests(tools: &mut Tools) -> Result<()> {
     cargo_test(tools, &["--test", "firmware"])
 }
 
+fn chip_tests(tools: &mut Tools) -> Result<()> {
+    tools.need(&programs::REDIS)?;
+    boards::need_chips(tools)?;
+    cargo_test(tools, &["--test", "chips"])
+}
+
 fn script_lints(tools: &mut Tools) -> Result<()> {
     // The types of the wasm module exist only after a build.
     build::web(tools)?;
@@ -158,6 +179,7 @@ fn browser_tests(tools: &mut Tools) -> Result<()> {
     tools.need(&programs::CHROMIUM)?;
     tools.need(&programs::WEBSOCKIFY)?;
     build::bridge(tools, "dev")?;
+    build::cluster_starter(tools)?;
     build::web(tools)?;
     tools.npm_script("test")?.run()?;
     cargo_test(tools, &["--test", "commands", PACKAGE_TESTS])

@@ -1,5 +1,6 @@
 //! `cargo xtask bench` and `cargo xtask size`: gathers figures and holds them against targets.
 
+pub mod ceilings;
 mod elf;
 mod firmware;
 mod report;
@@ -13,108 +14,80 @@ use crate::{announce, build, check_names};
 use report::Target::{self, AtMost, EachRatio, MeanRatio, Ratios};
 use row::Row;
 
-/// A program that measures, and the figures that it yields.
-pub struct Suite {
-    /// Returns the rows of the given ids, and perhaps of its other ids.
-    measure: fn(&mut Tools, &[&str]) -> Result<Vec<Row>>,
-    figures: &'static [(&'static str, Target)],
+/// An id, the program that reports its rows, and what they should reach.
+pub type Figure = (&'static str, Program, Target);
+
+#[rustfmt::skip]
+pub const SPEED: &[Figure] = &[
+    ("parse", Program::Codec, MeanRatio { mean: 2.5, each: 1.5 }),
+    ("encode", Program::Codec, MeanRatio { mean: 2.5, each: 1.5 }),
+    ("slot", Program::Codec, MeanRatio { mean: 2.0, each: 1.0 }),
+    ("host-cpu", Program::Host, EachRatio(3.0)),
+    ("host-rate", Program::Host, Ratios(&[2.0, 1.5, 1.0])),
+    ("host-features", Program::Host, EachRatio(1.0)),
+    ("browser-cpu", Program::Browser, MeanRatio { mean: 4.0, each: 2.0 }),
+    ("browser-rate", Program::Browser, Ratios(&[3.0, 1.6, 1.0])),
+    ("browser-features", Program::Browser, EachRatio(1.0)),
+    ("m0-instructions", Program::Instructions, AtMost(2_500.0)),
+];
+
+pub const SIZE: &[Figure] = &[
+    ("flash", Program::Images, AtMost(12_288.0)),
+    ("ram", Program::Images, AtMost(2_048.0)),
+    ("package", Program::Package, AtMost(60_000.0)),
+];
+
+/// What measures. Figures that stand together and share one are measured in one run of it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Program {
+    Codec,
+    Host,
+    Browser,
+    Instructions,
+    Images,
+    Package,
 }
 
-pub const SPEED: &[Suite] = &[
-    Suite {
-        measure: codec,
-        figures: &[
-            (
-                "parse",
-                MeanRatio {
-                    mean: 2.5,
-                    each: 1.5,
-                },
-            ),
-            (
-                "encode",
-                MeanRatio {
-                    mean: 2.5,
-                    each: 1.5,
-                },
-            ),
-            (
-                "slot",
-                MeanRatio {
-                    mean: 2.0,
-                    each: 1.0,
-                },
-            ),
-        ],
-    },
-    Suite {
-        measure: host,
-        figures: &[
-            ("host-cpu", EachRatio(3.0)),
-            ("host-rate", Ratios(&[2.0, 1.5, 1.0])),
-        ],
-    },
-    Suite {
-        measure: browser,
-        figures: &[
-            (
-                "browser-cpu",
-                MeanRatio {
-                    mean: 4.0,
-                    each: 2.0,
-                },
-            ),
-            ("browser-rate", Ratios(&[3.0, 1.6, 1.0])),
-        ],
-    },
-    Suite {
-        measure: |tools, _| firmware::instructions(tools),
-        figures: &[("m0-instructions", AtMost(2_500.0))],
-    },
-];
+impl Program {
+    /// Returns the rows of the given ids, and perhaps of its other ids.
+    fn measure(self, tools: &mut Tools, ids: &[&str]) -> Result<Vec<Row>> {
+        match self {
+            Self::Codec => codec(tools, ids),
+            Self::Host => host(tools, ids),
+            Self::Browser => browser(tools, ids),
+            Self::Instructions => firmware::instructions(tools),
+            Self::Images => firmware::sizes(tools),
+            Self::Package => package(tools),
+        }
+    }
+}
 
-pub const SIZE: &[Suite] = &[
-    Suite {
-        measure: |tools, _| firmware::sizes(tools),
-        figures: &[("flash", AtMost(12_288.0)), ("ram", AtMost(2_048.0))],
-    },
-    Suite {
-        measure: |tools, _| package(tools),
-        figures: &[("package", AtMost(60_000.0))],
-    },
-];
-
-pub fn ids(suites: &[Suite]) -> Vec<&'static str> {
-    suites
-        .iter()
-        .flat_map(|suite| suite.figures)
-        .map(|(id, _)| *id)
-        .collect()
+pub fn ids(figures: &[Figure]) -> Vec<&'static str> {
+    figures.iter().map(|(id, ..)| *id).collect()
 }
 
 /// Measures and prints. A missed target is a result, not a failure.
-pub fn run(tools: &mut Tools, suites: &[Suite], options: &[&str]) -> Result<()> {
+pub fn run(tools: &mut Tools, figures: &[Figure], options: &[&str]) -> Result<()> {
     let json = options.contains(&"--json");
     let chosen: Vec<_> = options
         .iter()
         .copied()
         .filter(|option| *option != "--json")
         .collect();
-    check_names(&chosen, &ids(suites))?;
+    check_names(&chosen, &ids(figures))?;
 
     let mut table = report::Table::default();
-    for suite in suites {
-        let wanted = suite
-            .figures
+    for together in figures.chunk_by(|a, b| a.1 == b.1) {
+        let wanted = together
             .iter()
-            .filter(|(id, _)| chosen.is_empty() || chosen.contains(id));
-        let ids: Vec<_> = wanted.clone().map(|(id, _)| *id).collect();
+            .filter(|(id, ..)| chosen.is_empty() || chosen.contains(id));
+        let ids: Vec<_> = wanted.clone().map(|(id, ..)| *id).collect();
         if ids.is_empty() {
             continue;
         }
         announce(format_args!("Measuring {}", ids.join(", ")));
-        let measured = (suite.measure)(tools, &ids)?;
-        for (id, target) in wanted {
+        let measured = together[0].1.measure(tools, &ids)?;
+        for (id, _, target) in wanted {
             let rows: Vec<_> = measured.iter().filter(|row| row.id == *id).collect();
             ensure!(!rows.is_empty(), "nothing was reported for {id}");
             table.add(&rows, target)?;

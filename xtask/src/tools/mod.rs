@@ -46,14 +46,19 @@ impl Tools {
         cargo
     }
 
-    /// Runs a script of the root `package.json`, with its packages installed.
-    pub fn npm_script(&mut self, script: &str) -> Result<Command> {
+    /// Installs Node and the packages of the root `package.json`.
+    pub fn need_node_modules(&mut self) -> Result<()> {
         self.need(&programs::NODE)?;
         install::node_modules(|| {
             self.command("npm")
                 .args(["ci", "--no-audit", "--no-fund"])
                 .run()
-        })?;
+        })
+    }
+
+    /// Runs a script of the root `package.json`, with its packages installed.
+    pub fn npm_script(&mut self, script: &str) -> Result<Command> {
+        self.need_node_modules()?;
         let mut npm = self.command("npm");
         npm.args(["run", "--silent", script, "--"]);
         Ok(npm)

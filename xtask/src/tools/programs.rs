@@ -108,8 +108,15 @@ pub const QEMU: Program = Program {
     names: &["qemu-system-arm"],
     variable: Some("RESPLET_QEMU_ARM"),
     version_flag: "--version",
-    version: Version::AtLeast("6"),
+    version: Version::AtLeast("7.2"),
     sources: &[Apt("qemu-system-arm")],
+};
+
+pub const QEMU_RISCV: Program = Program {
+    names: &["qemu-system-riscv32"],
+    variable: Some("RESPLET_QEMU_RISCV"),
+    sources: &[Apt("qemu-system-misc")],
+    ..QEMU
 };
 
 pub const SOCAT: Program = Program {

@@ -14,6 +14,7 @@ use crate::process::{Run, interrupted};
 
 pub const THUMB: &str = "thumbv6m-none-eabi";
 pub const RISCV: &str = "riscv32imc-unknown-none-elf";
+pub const RISCV_ATOMIC: &str = "riscv32imac-unknown-none-elf";
 pub const WASM: &str = "wasm32-unknown-unknown";
 
 const CONDA_TOOLCHAIN: &[&str] = &["rust=1.96.0", "rust-src", "rust-std-wasm32-unknown-unknown"];
@@ -90,7 +91,7 @@ impl Tools {
 fn find_cross_compiler() -> Result<CrossCompiler> {
     let sysroot = Command::new("rustc").args(["--print", "sysroot"]).read()?;
     let libraries = Path::new(sysroot.trim_end()).join("lib/rustlib");
-    let mut missing = vec![THUMB, RISCV, WASM];
+    let mut missing = vec![THUMB, RISCV, RISCV_ATOMIC, WASM];
     missing.retain(|target| !libraries.join(target).join("lib").is_dir());
     if missing.is_empty() {
         return Ok(CrossCompiler::Own);
