@@ -14,6 +14,9 @@ pub const ID: &str = "host-features";
 const ROW_BUDGET: Duration = Duration::from_millis(700);
 
 pub async fn run(clients: &Clients) {
+    // Once it has freed so large a block, glibc keeps smaller ones for reuse. Otherwise the peer's
+    // large buffers cost page faults in some rows and not in others.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
     values::run(clients).await;
     batches::run(clients).await;
     readers::run(clients).await;
