@@ -10,6 +10,7 @@ use crate::tools::rust::{RISCV, RISCV_ATOMIC, THUMB};
 use crate::tools::{Tools, programs};
 use crate::{announce, build};
 
+const APPLICATION: &str = "examples/greenhouse";
 pub const ESP32: &str = "examples/esp32";
 pub const RP2040: &str = "examples/rp2040";
 /// The firmware of the chips that QEMU emulates.
@@ -42,6 +43,8 @@ pub fn link_all(tools: &mut Tools) -> Result<()> {
     tools.need_component("clippy", "clippy")?;
     for board in BOARDS {
         link(tools, board)?;
+    }
+    for board in BOARDS.into_iter().chain([(APPLICATION, RISCV_ATOMIC, "")]) {
         let mut clippy = cargo(tools, board, "clippy")?;
         clippy.args(["--", "--deny", "warnings"]).run()?;
     }
