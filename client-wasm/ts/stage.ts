@@ -51,7 +51,10 @@ export class Stage {
     this.#row(0, 0, 0);
   }
 
-  /** Follows the arguments of a call that is for a task. A `holder` of -1 is none. */
+  /**
+   * Follows the arguments of a call that is for a task. A `holder` of -1 is none.
+   * @internal
+   */
   address(job: Job, task: number, holder: number, members: number): void {
     this.#row(job, task, holder);
     this.#row(members, 0, 0);
@@ -112,6 +115,7 @@ export class Stage {
     this.#end(Staged.Bytes, this.#encode(text, start));
   }
 
+  /** @internal */
   millis(millis: number, kind: Staged): void {
     const start = this.#reserve(Float64Array.BYTES_PER_ELEMENT);
     this.waits ||= kind !== Staged.Millis;
