@@ -20,6 +20,9 @@ pub enum Error {
     InvalidArgument(InvalidArgument),
     /// The command ran, but its reply does not fit the type that was asked for.
     Decode(DecodeError),
+    /// A command that was split among servers ran on some of them, and failed on another for this
+    /// reason: [`Cause::Refused`] if that server refused it.
+    Partial(Cause),
     /// A watched key changed, so the transaction ran none of its commands.
     Conflict,
 }
@@ -67,6 +70,14 @@ pub enum Cause {
     NoFreeInbox,
     /// The server kept ending a shard subscription that it had just confirmed.
     Evicted,
+    /// The server answered `READONLY`, so the client looks its name up again.
+    Demoted,
+    /// The call is for a node that the cluster has no name for, or that the client does not know.
+    UnknownNode,
+    /// The command is for every primary, and the client has no room or no permission to list them.
+    UnlistedNodes,
+    /// The call's keys are not in the slot of the keys that are watched.
+    OtherSlot,
     /// The client was closed, or its runner was dropped.
     Stopped,
 }
@@ -162,6 +173,13 @@ impl Error {
     }
 }
 
+impl Cause {
+    /// Whether a link that closes for this reason says nothing of the server's health.
+    pub(crate) fn is_clients_choice(self) -> bool {
+        matches!(self, Self::Unused | Self::Abandoned | Self::Demoted)
+    }
+}
+
 impl From<DecodeError> for Error {
     fn from(error: DecodeError) -> Self {
         Self::Decode(error)
@@ -184,6 +202,8 @@ impl fmt::Display for Error {
             Self::Server(error) => f.write_str(error.message()),
             Self::InvalidArgument(error) => error.fmt(f),
             Self::Decode(error) => error.fmt(f),
+            Self::Partial(Cause::Refused) => f.write_str("partly done: a server refused its part"),
+            Self::Partial(cause) => write!(f, "partly done: {cause}"),
             Self::Conflict => f.write_str("a watched key changed, so the transaction did not run"),
         }
     }
@@ -211,6 +231,10 @@ impl fmt::Display for Cause {
             Self::NoSpareLink => "this needs a link of its own, and none is spare",
             Self::NoFreeInbox => "no inbox is free for another subscription",
             Self::Evicted => "the server keeps ending the subscription",
+            Self::Demoted => "the server has become a replica",
+            Self::UnknownNode => "the node is unknown",
+            Self::UnlistedNodes => "the client has no room or no permission to list every primary",
+            Self::OtherSlot => "the keys are not in the slot of the watched keys",
             Self::Stopped => "the client is closed",
         })
     }

@@ -97,7 +97,7 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
                 Stage::InRing(_) | Stage::Over => true,
             };
             match *stage {
-                Stage::InRing(call) => state.take_turn(call, terms.link(), exchange, waker),
+                Stage::InRing(call) => state.take_turn(call, exchange, waker),
                 _ if may_go_on => Poll::Pending,
                 _ => Poll::Ready(Err(state.session.overdue(terms.link()))),
             }
@@ -161,7 +161,9 @@ impl State<'_> {
     ) -> bool {
         self.session.handle_time(now());
         let request = self.session.request(terms);
-        if let Some(call) = self.session.submit(&request) {
+        if self.waiting_room.is_empty()
+            && let Some(call) = self.session.submit(&request)
+        {
             *stage = Stage::InRing(call);
         } else if self.session.may_wait(&request) {
             self.waiting_room.join(place, request, waker);
@@ -186,12 +188,12 @@ impl State<'_> {
     fn take_turn(
         &mut self,
         call: CallId,
-        link: usize,
         exchange: &mut dyn Exchange,
         waker: &Waker,
     ) -> Poll<Result<(), Fault>> {
         let session = &mut self.session;
-        match (session.poll_call(call)?, self.buffers.get_mut(link)) {
+        let (turn, link) = session.poll_call(call)?;
+        match (turn, self.buffers.get_mut(link)) {
             (Turn::Encode(mut index), Some(Buffers { outbox, .. })) => {
                 while session.handle_encode(link, exchange.command(index), outbox)? {
                     index += 1;

@@ -12,7 +12,10 @@ use embassy_futures::select::{Either, select};
 use ouroboros::self_referencing;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::{Client, Config, ConfigError, HostConnector, HostResources, Inboxes};
+use crate::{
+    Client, Config, ConfigError, HostConnector, HostResources, Inboxes, Resources,
+    cluster::{self, ClusterClient, ClusterResources, Servers},
+};
 
 type HostInboxes = Inboxes<16, { 16 * 1024 }, 16>;
 
@@ -38,6 +41,31 @@ pub async fn with_client<T>(
     let (mut inboxes, mut resources) = (new_inboxes(), new_resources());
     let (client, runner) = start(config, &mut resources, &mut inboxes);
     Ok(beside(runner, body(client)).await)
+}
+
+/// [`with_client`] for a cluster or a fleet: 16 links, 256 nodes and a map that holds every slot.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// use resplet_embassy::cluster::{Servers, with_cluster};
+///
+/// let total = with_cluster("redis://10.0.0.1", Servers::cluster(&[]), async |redis| {
+///     redis.dbsize().await
+/// })
+/// .await??;
+/// # Ok(()) }
+/// ```
+pub async fn with_cluster<T>(
+    url: &str,
+    servers: Servers<'_>,
+    body: impl AsyncFnOnce(ClusterClient<'_>) -> T,
+) -> Result<T, ConfigError> {
+    let config = Config::from_url(url)?;
+    let (mut inboxes, (mut resources, mut memory)) = (new_inboxes(), new_cluster_resources());
+    let resources = (&mut *resources, &mut *memory);
+    let (client, runner) = cluster::new([HostConnector; _], config, servers, resources, seed())?;
+    let mut runner = runner.with_inboxes(&mut *inboxes);
+    Ok(beside(runner.run(), body(client)).await)
 }
 
 /// A client for tests and scripts that have no executor. Dropping it closes its connections.
@@ -109,6 +137,20 @@ fn new_resources<'a>() -> Box<HostResources<'a>> {
     Box::new(const { HostResources::new() })
 }
 
+type ClusterParts<'a> = (
+    Box<Resources<'a, 1024, { 8 * 1024 }, { 16 * 1024 }, 16>>,
+    Box<ClusterResources<'a, 256, 16_384, 16>>,
+);
+
+fn new_cluster_resources<'a>() -> ClusterParts<'a> {
+    let resources = Box::new(const { Resources::new() });
+    (resources, Box::new(const { ClusterResources::new() }))
+}
+
+fn seed() -> u64 {
+    RandomState::new().hash_one(())
+}
+
 fn new_inboxes() -> Box<HostInboxes> {
     Box::new(const { HostInboxes::new() })
 }
@@ -118,8 +160,7 @@ fn start<'a>(
     resources: &'a mut HostResources<'a>,
     inboxes: &'a mut HostInboxes,
 ) -> (Client<'a>, impl Future<Output = Infallible> + Send) {
-    let seed = RandomState::new().hash_one(());
-    let (client, runner) = crate::new([HostConnector; _], config, resources, seed);
+    let (client, runner) = crate::new([HostConnector; _], config, resources, seed());
     let mut runner = runner.with_inboxes(inboxes);
     (client, async move { runner.run().await })
 }

@@ -12,12 +12,14 @@ extern crate std;
 
 mod call;
 mod clock;
+pub mod cluster;
 mod connector;
 pub mod helpers;
 #[cfg(feature = "std")]
 mod host;
 #[cfg(feature = "std")]
 mod hosted;
+mod locate;
 #[cfg(feature = "embassy-net")]
 mod net;
 mod pubsub;
@@ -78,11 +80,6 @@ where
     M: RawMutex,
 {
     let shared = resources.share(config.settings, seed, C::Clock::now);
-    let runner = Runner::new(
-        shared,
-        connectors.into_array(),
-        config.address,
-        config.login,
-    );
+    let runner = Runner::new(shared, connectors.into_array(), config, locate::Configured);
     (Client::new(Handle::new(shared)), runner)
 }

@@ -6,7 +6,7 @@ use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
 use resplet_core::{
     Instant,
     config::Settings,
-    session::{Link, MAX_SLOTS, MIN_INPUT_CAPACITY, Session, Slot},
+    session::{Link, MAX_LINKS, MAX_SLOTS, MIN_INPUT_CAPACITY, Session, Slot},
 };
 
 use crate::shared::{Buffers, Callers, Shared};
@@ -49,7 +49,7 @@ impl<'a, const SLOTS: usize, const TX: usize, const RX: usize, const LINKS: usiz
             assert!(SLOTS >= 1 && SLOTS <= MAX_SLOTS, "SLOTS must be 1 to 65535");
             assert!(TX >= 1, "TX must be at least 1");
             assert!(RX >= MIN_INPUT_CAPACITY, "RX must be at least 64");
-            assert!(LINKS >= 1, "LINKS must be at least 1");
+            assert!(LINKS >= 1 && LINKS <= MAX_LINKS, "LINKS must be 1 to 255");
         }
         Self {
             buffers: MaybeUninit::uninit(),

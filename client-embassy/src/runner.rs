@@ -14,19 +14,26 @@ use embassy_futures::select::{Either, select, select_array};
 use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
 use resplet_core::{
     Cause, Instant,
-    config::{Address, Login},
+    config::{Address, Config, Login},
 };
 
 use crate::{
-    Clock, Connection, Connector, Inboxes,
+    Clock, Connection, Connector, Handle, Inboxes,
+    locate::{Configured, Locate},
     shared::{self, Shared},
     transfer::Lane,
 };
 
 /// Connects, reconnects, moves bytes and enforces deadlines. Give it a task of its own.
 #[must_use = "calls wait until the runner runs"]
-pub struct Runner<'a, C, const LINKS: usize = 1, M: RawMutex = CriticalSectionRawMutex> {
-    route: Route<'a, M>,
+pub struct Runner<
+    'a,
+    C,
+    const LINKS: usize = 1,
+    M: RawMutex = CriticalSectionRawMutex,
+    L = Configured,
+> {
+    route: Route<'a, M, L>,
     ports: [Port<'a, C, M>; LINKS],
 }
 
@@ -39,9 +46,10 @@ struct Port<'a, C, M: RawMutex> {
 }
 
 /// What every link needs to know.
-struct Route<'a, M: RawMutex> {
+struct Route<'a, M: RawMutex, L> {
     shared: &'a Shared<'a, M>,
     address: Address<'a>,
+    locator: L,
     login: Login<'a>,
     on_disconnect: fn(Cause),
 }
@@ -63,16 +71,17 @@ impl AsRef<[u8]> for NoText {
     }
 }
 
-impl<'a, C: Connector, const LINKS: usize, M: RawMutex> Runner<'a, C, LINKS, M> {
+impl<'a, C: Connector, const LINKS: usize, M: RawMutex, L: Locate> Runner<'a, C, LINKS, M, L> {
     pub(crate) fn new(
         shared: &'a Shared<'a, M>,
         connectors: [C; LINKS],
-        address: Address<'a>,
-        login: Login<'a>,
+        Config { address, login, .. }: Config<'a>,
+        locator: L,
     ) -> Self {
         let route = Route {
             shared,
             address,
+            locator,
             login,
             on_disconnect: |_| {},
         };
@@ -161,7 +170,7 @@ impl<'a, C: Connector, const LINKS: usize, M: RawMutex> Runner<'a, C, LINKS, M> 
     }
 }
 
-impl<'a, M: RawMutex> Route<'a, M> {
+impl<'a, M: RawMutex, L: Locate> Route<'a, M, L> {
     /// Opens and closes one link as the core asks.
     #[expect(clippy::manual_async_fn, reason = "it would store its arguments twice")]
     fn serve<T, F>(
@@ -202,7 +211,9 @@ impl<'a, M: RawMutex> Route<'a, M> {
     {
         async move {
             let credentials = fetch().await?;
-            let mut connection = port.connector.connect(self.address).await?;
+            let place = (self.locator).locate(Handle::new(self.shared), port.input.link())?;
+            let connecting = (port.connector).connect(self.locator.address(&place, self.address));
+            let mut connection = connecting.await?;
             let login = match &credentials {
                 Some(Credentials { user, password }) => {
                     let user = user.as_ref().map(T::as_ref);
@@ -294,7 +305,7 @@ impl<M: RawMutex> Drop for Running<'_, M> {
     }
 }
 
-impl<M: RawMutex> Drop for Route<'_, M> {
+impl<M: RawMutex, L> Drop for Route<'_, M, L> {
     fn drop(&mut self) {
         drop(Running(self.shared));
     }

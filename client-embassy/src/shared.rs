@@ -8,7 +8,7 @@ use resplet_core::{
     args::Outbox,
     command::Exchange,
     reply::Item,
-    session::{CallId, Flow, FrontEnd, Link, Reader, Session, Slot, Subscriptions},
+    session::{CallId, Flow, FrontEnd, Link, Reader, Session, Slot, Steer, Subscriptions},
 };
 
 use crate::{pubsub::InboxSet, waiting_room::WaitingRoom};
@@ -153,6 +153,7 @@ fn replace(place: &mut Option<Waker>, waker: &Waker) {
 impl<'a> FrontEnd for Callers<'a> {
     type Slots = &'a mut [Slot];
     type Links = &'a mut [Link];
+    type Cluster = &'a mut (dyn Steer<Self> + Send);
 
     fn wake(&mut self, call: CallId) {
         if let Some(Some(waker)) = self.wakers.get(call.slot()) {
@@ -183,5 +184,11 @@ impl Reader for Visit<'_> {
             self.call = None;
         }
         flow
+    }
+
+    fn rewind(&mut self, _: CallId) {
+        if let Some((_, exchange)) = &mut self.call {
+            exchange.rewind();
+        }
     }
 }

@@ -69,12 +69,11 @@ impl WaitingRoom {
     #[cold]
     pub(crate) fn admit(&mut self, session: &mut Session<Callers<'_>>) {
         let mut cursor = self.0.cursor_front_mut();
-        while let Some(waiter) = cursor.protected()
-            && !session.is_full()
-        {
+        while let Some(waiter) = cursor.protected() {
             match session.submit_absent(&waiter.request) {
                 Some(call) => dismiss(&mut cursor, Some(call)),
-                // Its link is leased to another, whose own calls may be further back.
+                None if session.is_full() => break,
+                // Its link is leased or its node is slow, and calls further back may go elsewhere.
                 None => cursor.move_next(),
             }
         }

@@ -5,6 +5,7 @@
 
 mod encode;
 mod impls;
+mod inspect;
 mod kinds;
 mod upload;
 
@@ -13,6 +14,10 @@ use core::fmt;
 pub use encode::Outbox;
 pub(crate) use encode::{Cursor, Progress};
 pub use impls::Millis;
+#[cfg(feature = "alloc")]
+pub use inspect::append;
+pub use inspect::render;
+pub(crate) use inspect::{visit, with_argument, word};
 pub use kinds::{Area, Interval, Number, Origin, Seconds};
 pub(crate) use kinds::{Around, Counted, EachAfter, Ends, Places, Unzipped};
 pub(crate) use upload::Streamed;
@@ -212,18 +217,6 @@ impl<'a> ArgWriter<'a> {
     }
 }
 
-/// Shows `visitor` the argument at `index`.
-pub(crate) fn visit(
-    args: &dyn ToArgs,
-    index: usize,
-    visitor: &mut Visitor<'_>,
-) -> Result<(), InvalidArgument> {
-    let mut out = ArgWriter::new(Window::at_argument(index, usize::MAX, &mut []));
-    out.visitor = Some(visitor);
-    args.write_args(&mut out);
-    out.finish().map(drop)
-}
-
 /// Checks a command's arguments, and counts them.
 #[inline(never)]
 pub fn count(args: &dyn ToArgs) -> Result<usize, InvalidArgument> {
@@ -233,31 +226,4 @@ pub fn count(args: &dyn ToArgs) -> Result<usize, InvalidArgument> {
         0 => Err(InvalidArgument::Empty),
         count => Ok(count),
     }
-}
-
-/// Writes the bytes of the argument at `index` to the front of `buffer`, and gives their length.
-pub fn render(
-    args: &dyn ToArgs,
-    index: usize,
-    buffer: &mut [u8],
-) -> Result<usize, InvalidArgument> {
-    let mut rendered = Err(InvalidArgument::Unstable);
-    visit(args, index, &mut |&Fragment { bytes, offset, len }| {
-        let target = buffer.get_mut(offset..offset + bytes.len());
-        rendered = target.map_or(Err(InvalidArgument::TooLong), |target| {
-            target.copy_from_slice(bytes);
-            Ok(len)
-        });
-    })?;
-    rendered
-}
-
-/// Adds the bytes of the argument at `index` to `buffer`.
-#[cfg(feature = "alloc")]
-pub fn append(
-    args: &dyn ToArgs,
-    index: usize,
-    buffer: &mut alloc::vec::Vec<u8>,
-) -> Result<(), InvalidArgument> {
-    visit(args, index, &mut |it| buffer.extend_from_slice(it.bytes))
 }

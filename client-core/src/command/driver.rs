@@ -5,6 +5,7 @@ use core::{
     task::{Context, Poll},
 };
 
+use super::Entry;
 use crate::{
     Error,
     args::ToArgs,
@@ -80,4 +81,12 @@ pub trait Exchange {
     /// Takes the next item of a reply, which is `last` if it completes that reply. It must not ask
     /// for more after the last reply.
     fn feed(&mut self, item: Item<'_>, last: bool) -> Flow;
+
+    /// Forgets the replies that it has had: its commands have not run, and are sent again.
+    fn rewind(&mut self) {}
+
+    /// The command with this index, if it is a pipeline's, which may go to a server of its own.
+    fn entry(&mut self, _index: u32) -> Option<&mut dyn Entry> {
+        None
+    }
 }

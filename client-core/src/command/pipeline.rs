@@ -8,7 +8,7 @@ use core::{
 
 use pin_project_lite::pin_project;
 
-use super::{Batch, Client, Driver, Entries, Exchange};
+use super::{Batch, Client, Driver, Entries, Entry, Exchange};
 use crate::{
     Error,
     args::{self, ToArgs},
@@ -129,6 +129,10 @@ impl<E: Entries> Exchange for Pipeline<E> {
             true => Flow::More,
             false => Flow::Done,
         }
+    }
+
+    fn entry(&mut self, index: u32) -> Option<&mut dyn Entry> {
+        self.entries.get_mut(index as usize)
     }
 }
 

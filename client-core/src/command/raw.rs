@@ -4,14 +4,9 @@ use resplet_router::Flags;
 
 use crate::{
     InvalidArgument,
-    args::{self, ArgWriter, Fragment, ToArgs},
+    args::{self, ArgWriter, ToArgs, word},
     reply::Shape,
 };
-
-/// Longer than every command name, subcommand and keyword that the table knows.
-const LONGEST_WORD: usize = 32;
-
-type Word = heapless::Vec<u8, LONGEST_WORD>;
 
 /// The arguments of a raw call, and the reason to refuse them if there is one.
 pub struct Raw<A> {
@@ -65,18 +60,4 @@ fn has_block_option(args: &dyn ToArgs, count: usize) -> bool {
         }
     }
     false
-}
-
-/// The argument at `index`, or nothing if it is too long to be a word.
-fn word(args: &dyn ToArgs, index: usize) -> Word {
-    let mut word = Word::new();
-    let mut collect = |&Fragment { bytes, len, .. }: &Fragment<'_>| {
-        if len <= LONGEST_WORD {
-            // It fits, as the fragments of an argument add up to its length.
-            let _ = word.extend_from_slice(bytes);
-        }
-    };
-    // An argument that refuses here refuses again when it is encoded.
-    let _ = args::visit(args, index, &mut collect);
-    word
 }

@@ -180,6 +180,10 @@ impl<E: Entries> Exchange for Transaction<E> {
         }
         Flow::More
     }
+
+    fn rewind(&mut self) {
+        (self.stage, self.current, self.error) = (Stage::Multi, 0, None);
+    }
 }
 
 impl<E: Entries> Plan for Transaction<E> {

@@ -62,6 +62,7 @@ pub struct Settings {
     pub(crate) retry: RetryPolicy,
     pub(crate) database: u32,
     pub(crate) protocol: Protocol,
+    pub(crate) proxy: bool,
 }
 
 /// A version of the wire protocol. Results are the same under both.
@@ -102,21 +103,21 @@ pub enum ConfigError {
     Port,
     /// The database is not a number, or is given twice.
     Database,
-    /// The query holds something other than `db` and `protocol`.
+    /// The query holds something other than `db`, `protocol` and `proxy`.
     Query,
     /// The connection's name holds a space or a character outside printable ASCII.
     Name,
+    /// A database or a connection name was given for a proxy.
+    Proxy,
+    /// There is no server, or there are more than the client has room for.
+    Servers,
 }
 
 impl<'a> Config<'a> {
     /// The default settings for the server at `host` and `port`.
     pub const fn new(host: &'a str, port: u16) -> Self {
         Self {
-            address: Address {
-                host,
-                port,
-                ipv4: url::ipv4(host),
-            },
+            address: Address::new(host, port),
             login: Login {
                 user: None,
                 password: None,
@@ -128,6 +129,7 @@ impl<'a> Config<'a> {
                 retry: RetryPolicy::DEFAULT,
                 database: 0,
                 protocol: Protocol::Resp3,
+                proxy: false,
             },
         }
     }
@@ -164,6 +166,16 @@ impl<'a> Config<'a> {
         self
     }
 
+    /// For a proxy such as twemproxy, which hangs up on commands that it does not know: the client
+    /// sends none of its own but `AUTH` and `PING`. A proxy has no databases and no names.
+    pub const fn with_proxy_mode(mut self) -> Result<Self, ConfigError> {
+        if self.settings.database != 0 || self.login.name.is_some() {
+            return Err(ConfigError::Proxy);
+        }
+        self.settings.proxy = true;
+        Ok(self.with_protocol(Protocol::Resp2))
+    }
+
     /// How long a call or a connection attempt may take, and a server may stay silent while it owes
     /// a reply: 5 s by default. A quarter of it is the stall limit.
     pub const fn with_timeout(mut self, timeout: Duration) -> Self {
@@ -184,6 +196,17 @@ impl<'a> Config<'a> {
     pub const fn with_retry(mut self, policy: RetryPolicy) -> Self {
         self.settings.retry = policy;
         self
+    }
+}
+
+impl<'a> Address<'a> {
+    /// The server at `host` and `port`.
+    pub const fn new(host: &'a str, port: u16) -> Self {
+        Self {
+            host,
+            port,
+            ipv4: url::ipv4(host),
+        }
     }
 }
 
@@ -276,8 +299,10 @@ impl ConfigError {
             Self::Host => "the URL's host is missing or malformed; IPv6 goes in brackets",
             Self::Port => "the URL's port must be a number from 1 to 65535",
             Self::Database => "the URL's database must be one number, as in redis://host/2",
-            Self::Query => "the URL's query may hold only db=N, protocol=2 and protocol=3",
+            Self::Query => "the URL's query may hold only db=N, protocol=2 or 3, and proxy=true",
             Self::Name => "a connection's name must be printable ASCII without spaces",
+            Self::Proxy => "a proxy has no databases and no connection names",
+            Self::Servers => "there must be at least one server, and room for each and its name",
         }
     }
 }

@@ -16,7 +16,7 @@ macro_rules! attempt {
 }
 
 impl<'a> Config<'a> {
-    /// Reads `redis://[[user]:password@]host[:port][/database][?protocol=2]`.
+    /// Reads `redis://[[user]:password@]host[:port][/database][?protocol=2|proxy=true]`.
     ///
     /// `%` escapes in the user and the password are undone once; every other character there,
     /// `+`, `@` and `/` included, stands for itself. The scheme may be `valkey` or left out.
@@ -46,7 +46,10 @@ impl<'a> Config<'a> {
             };
             config.settings.database = database;
         }
-        Ok(config)
+        match config.settings.proxy {
+            true => config.with_proxy_mode(),
+            false => Ok(config),
+        }
     }
 
     /// [`Config::from_url`] for a constant, where a bad URL stops the build:
@@ -130,6 +133,7 @@ impl<'a> Config<'a> {
                 [] => {}
                 b"protocol=2" | b"protocol=resp2" => self.settings.protocol = Protocol::Resp2,
                 b"protocol=3" | b"protocol=resp3" => self.settings.protocol = Protocol::Resp3,
+                b"proxy=true" | b"proxy=1" => self.settings.proxy = true,
                 [b'd', b'b', b'=', ..] if database.is_some() => return Err(ConfigError::Database),
                 [b'd', b'b', b'=', ..] => *database = split(pair, b'=').1,
                 _ => return Err(ConfigError::Query),

@@ -3,7 +3,8 @@
 use core::mem;
 
 use super::{
-    FrontEnd, Link, MAIN_LINK, SUBSCRIBER_LINK,
+    FrontEnd, Layout, Link, MAIN_LINK, SUBSCRIBER_LINK,
+    cluster::{Occasion, Steer},
     link::Tend,
     ring::{Caller, Index, Place, Queue, Ring},
 };
@@ -18,10 +19,15 @@ use crate::{
 const OVERSLEPT: Span = Span::from_millis(20);
 
 #[repr(C)] // Small and busy fields first, where a Cortex-M0 reaches them in one instruction.
-pub(crate) struct Context<F: FrontEnd> {
+pub struct Context<F: FrontEnd> {
     pub(super) attention: bool,
     pub(super) stopped: bool,
     excused: bool,
+    pub(super) layout: Layout,
+    /// Whether the next input may let the cluster's waiting calls move.
+    pub(super) needs_steering: bool,
+    /// Whether the call that was last refused keeps those behind it waiting too.
+    pub(super) holds_line: bool,
     pub(super) ring: Ring<F::Slots>,
     pub(super) now: Instant,
     /// Never later than any deadline. It is not put back when a deadline goes away, which would
@@ -30,6 +36,8 @@ pub(crate) struct Context<F: FrontEnd> {
     pub(super) front_end: F,
     /// Set by the first subscription, so that a firmware without any links none of that code.
     pub(super) tend: Option<Tend<F>>,
+    /// Behind a vtable, so that a firmware with one server links none of that code either.
+    pub(super) cluster: Option<F::Cluster>,
     pub(super) subscriber_link: usize,
     pub(super) link_count: usize,
     random: u32,
@@ -50,11 +58,15 @@ impl<F: FrontEnd> Context<F> {
             attention: false,
             stopped: false,
             excused: false,
+            layout: Layout::Single,
+            needs_steering: false,
+            holds_line: false,
             ring: Ring::new(slots),
             now: Instant::default(),
             alarm: Instant::NEVER,
             front_end,
             tend: None,
+            cluster: None,
             subscriber_link: match settings.protocol {
                 Protocol::Resp3 => MAIN_LINK,
                 Protocol::Resp2 => SUBSCRIBER_LINK,
@@ -64,6 +76,19 @@ impl<F: FrontEnd> Context<F> {
             settings,
             refusal: ServerError::default(),
         }
+    }
+
+    /// Turns to the cluster, if there is or may be one, and gives its answer.
+    #[inline(never)]
+    pub(super) fn steer(&mut self, occasion: Occasion<'_>) -> bool {
+        if self.layout != Layout::Single
+            && let Some(mut cluster) = self.cluster.take()
+        {
+            let answer = cluster.steer(self, occasion);
+            self.cluster = Some(cluster);
+            return answer;
+        }
+        false
     }
 
     pub(super) fn arm(&mut self, deadline: Instant) {
@@ -120,6 +145,11 @@ impl<F: FrontEnd> Context<F> {
         Span(self.settings.timeout.0 / 4)
     }
 
+    /// How long a node may keep calls waiting before others are let past them.
+    pub(super) fn patience(&self) -> Span {
+        Span(self.settings.timeout.0 / 16)
+    }
+
     /// A Weyl sequence through a multiplicative hash: close seeds give unrelated high bits.
     pub(super) fn random(&mut self) -> u32 {
         self.random = self.random.wrapping_add(0x9e37_79b9);
@@ -139,7 +169,7 @@ impl<F: FrontEnd> Context<F> {
         {
             slot.caller = match slot.place {
                 Place::Encoded => Caller::Unknown(cause),
-                Place::Queued | Place::Out => Caller::NotSent(cause),
+                Place::Queued | Place::Waiting | Place::Out => Caller::NotSent(cause),
             };
             slot.request.deadline = evict_at;
             self.front_end.fail(call);
@@ -171,7 +201,7 @@ impl<F: FrontEnd> Context<F> {
             let Some(slot) = self.ring.get(index) else {
                 continue;
             };
-            let (caller, link) = (slot.caller, links.get(slot.request.terms.link()));
+            let (caller, link) = (slot.caller, links.get(usize::from(slot.link)));
             let matters = caller == Caller::Present || (crowded && caller != Caller::Gone);
             if !matters || !self.is_due(slot.request.deadline) {
                 continue;

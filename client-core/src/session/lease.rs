@@ -36,13 +36,15 @@ impl<F: FrontEnd> Session<F> {
             })
             .ok_or(Error::NotSent(Cause::NoSpareLink))?;
         link.tenancy = Tenancy::Leased;
-        Ok(Lease(id as u16))
+        self.steer();
+        Ok(Lease::of(id))
     }
 
     /// Gives a link back. If keys are still watched on it, it is closed.
     pub fn check_in(&mut self, lease: Lease) {
         self.abandon_watch(lease);
-        self.with_link(lease.0.into(), |link, _| link.tenancy = Tenancy::Shared);
+        self.with_link(lease.link(), |link, _| link.tenancy = Tenancy::Shared);
+        self.steer();
         self.cx.attention = true;
     }
 
@@ -51,7 +53,7 @@ impl<F: FrontEnd> Session<F> {
     /// If its connection closes while they are, its calls fail until the watch is turned off: on a
     /// new connection a transaction would run unguarded.
     pub fn set_watching(&mut self, lease: Lease, watching: bool) -> Watch {
-        self.with_link(lease.0.into(), |link, _| {
+        let before = self.with_link(lease.link(), |link, _| {
             let before = match link.tenancy {
                 Tenancy::Watching => Watch::On,
                 Tenancy::WatchLost => Watch::Lost,
@@ -63,13 +65,15 @@ impl<F: FrontEnd> Session<F> {
                 (false, _) => Tenancy::Leased,
             };
             before
-        })
+        });
+        self.steer();
+        before
     }
 
     /// Closes this link's connection if keys are still watched on it. The link stays checked out.
     pub fn abandon_watch(&mut self, lease: Lease) {
         if self.set_watching(lease, false) == Watch::On {
-            self.with_link(lease.0.into(), |link, cx| link.close(cx, Cause::Abandoned));
+            self.with_link(lease.link(), |link, cx| link.close(cx, Cause::Abandoned));
         }
     }
 }

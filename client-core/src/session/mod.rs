@@ -20,6 +20,7 @@
 //! **Writing.** When [`Session::poll_write`] is true, call [`Session::handle_written`], send the
 //! outbox, empty it and call [`Session::handle_room`].
 
+mod cluster;
 mod context;
 mod lease;
 mod link;
@@ -29,13 +30,17 @@ mod terms;
 
 use core::{mem, ops::DerefMut};
 
+pub use cluster::{
+    Atlas, Berth, Cluster, ClusterSettings, Host, Layout, Memory, Node, NodeId, NodeInfo, Role,
+    Route, Steer,
+};
 pub use lease::Watch;
 pub use link::{Link, LinkState, LinkStatus};
 pub use pubsub::{Membership, Notice, PubSub, Subscribers, Subscriptions, Topic};
 pub use ring::{CallId, MAX_SLOTS, Slot};
 pub use terms::{Lease, Request, Terms};
 
-use self::{context::Context, link::Tenancy, ring::Caller};
+use self::{cluster::Occasion, context::Context, link::Tenancy, ring::Caller};
 use crate::{
     Cause, Error, Instant, InvalidArgument,
     args::{Outbox, ToArgs},
@@ -46,6 +51,9 @@ use crate::{
 /// The smallest receive buffer: every header, number and word that the core reads fits it whole.
 pub const MIN_INPUT_CAPACITY: usize = 64;
 
+/// The most links that a session uses.
+pub const MAX_LINKS: usize = u8::MAX as usize;
+
 /// The link that commands share.
 const MAIN_LINK: usize = 0;
 
@@ -53,11 +61,13 @@ const MAIN_LINK: usize = 0;
 const SUBSCRIBER_LINK: usize = 1;
 
 /// What the core needs from the side that owns the memory and the callers.
-pub trait FrontEnd {
+pub trait FrontEnd: Sized {
     /// The ring's memory: at most [`MAX_SLOTS`] are used.
     type Slots: DerefMut<Target = [Slot]>;
-    /// One entry for each connection that can be open at once.
+    /// One entry for each connection that can be open at once: at most [`MAX_LINKS`].
     type Links: DerefMut<Target = [Link]>;
+    /// A [`Cluster`], should the session be [given one](Session::set_cluster).
+    type Cluster: DerefMut<Target: Steer<Self>>;
 
     /// It is this call's turn to encode itself or to read its reply.
     fn wake(&mut self, call: CallId);
@@ -77,6 +87,9 @@ pub trait Reader {
     /// Takes the next item of a reply, which is `last` if it completes that reply. After the last
     /// item of its last reply, a call is over and its slot is released.
     fn read(&mut self, call: CallId, item: Item<'_>, last: bool) -> Flow;
+
+    /// Forgets the replies that a call of several commands has had. It is sent again, elsewhere.
+    fn rewind(&mut self, _call: CallId) {}
 }
 
 /// What a [`Reader`] makes of an item.
@@ -149,6 +162,17 @@ impl<F: FrontEnd> Session<F> {
         &mut self.cx.front_end
     }
 
+    /// Makes this a client of a cluster or a fleet. It comes before all else.
+    pub fn set_cluster(&mut self, cluster: F::Cluster) {
+        (self.cx.cluster, self.cx.layout) = (Some(cluster), Layout::Unknown);
+        self.steer();
+    }
+
+    /// What is known of the servers, if the session was [given a cluster](Session::set_cluster).
+    pub fn atlas(&self) -> Option<&dyn Atlas> {
+        Some(self.cx.cluster.as_deref()?.atlas())
+    }
+
     /// Sets the clock.
     pub fn handle_time(&mut self, now: Instant) {
         self.cx.now = now;
@@ -190,12 +214,17 @@ impl<F: FrontEnd> Session<F> {
         }
     }
 
-    /// Queues a call, or returns `None` if the ring is full or its link is leased to another. The
-    /// front end then keeps it, in order, until it is taken, and fails it with
-    /// [`Session::overdue`] at its deadline.
+    /// Queues a call, or returns `None` if the ring is full, its link is leased to another or its
+    /// node has had its share of the ring. The front end then keeps it until it is taken, ahead of
+    /// later calls, and fails it with [`Session::overdue`] at its deadline.
     ///
     /// The call is not woken if it is its turn already: ask right away.
     pub fn submit(&mut self, request: &Request) -> Option<CallId> {
+        if self.cx.layout.is_routed() {
+            let mut call = None;
+            (self.cx).steer(Occasion::Submit(&mut self.links, request, &mut call));
+            return call;
+        }
         let link = self.links.get_mut(request.terms.link())?;
         link.enqueue(&mut self.cx, request)
     }
@@ -203,13 +232,15 @@ impl<F: FrontEnd> Session<F> {
     /// Queues a call whose caller is not running, and wakes it when its turn comes.
     pub fn submit_absent(&mut self, request: &Request) -> Option<CallId> {
         let call = self.submit(request)?;
-        self.with_link(request.terms.link(), Link::settle);
+        let (_, link) = self.cx.ring.caller(call)?;
+        self.with_link(link, Link::settle);
         Some(call)
     }
 
-    /// Whether [`Session::submit`] would refuse every call.
+    /// Whether the calls behind one that [`Session::submit`] has just refused must wait too. If
+    /// not, offer them: they may be for another link.
     pub fn is_full(&self) -> bool {
-        self.cx.ring.is_full()
+        self.cx.ring.is_full() || self.cx.holds_line
     }
 
     /// Whether a call that has not been taken may go on waiting. If so, the timeout is brought
@@ -220,17 +251,19 @@ impl<F: FrontEnd> Session<F> {
 
     /// Why a call for this link was not taken while it could wait.
     pub fn overdue(&self, link: usize) -> Fault {
-        let outage = self.links.get(link).and_then(Link::outage);
+        let link = self.links.get(link).filter(|_| !self.cx.layout.is_routed());
+        let outage = link.and_then(Link::outage);
         Fault::NotSent(outage.unwrap_or(Cause::RingFull))
     }
 
-    /// What this call should do now. After a fault the call is over and its slot is released.
-    pub fn poll_call(&mut self, call: CallId) -> Result<Turn, Fault> {
+    /// What this call should do now, and on which link. After a fault the call is over and its slot
+    /// is released.
+    pub fn poll_call(&mut self, call: CallId) -> Result<(Turn, usize), Fault> {
         match self.cx.ring.caller(call) {
-            Some((Caller::Present, link)) => Ok(self
-                .links
-                .get(link)
-                .map_or(Turn::Wait, |link| link.turn(call))),
+            Some((Caller::Present, link)) => {
+                let turn = self.links.get(link).map(|link| link.turn(call));
+                Ok((turn.unwrap_or(Turn::Wait), link))
+            }
             _ => Err(self.collect_fault(call)),
         }
     }
@@ -276,6 +309,7 @@ impl<F: FrontEnd> Session<F> {
     /// The link has closed, or could not connect. If the core asked for that, its own cause counts.
     pub fn handle_closed(&mut self, link: usize, cause: Cause) {
         self.with_link(link, |link, cx| link.handle_closed(cx, cause));
+        self.cx.steer(Occasion::Closed(&mut self.links, link));
     }
 
     /// How this link is doing.
@@ -314,7 +348,12 @@ impl<F: FrontEnd> Session<F> {
 
     /// Adds the core's own commands to the outbox, and says whether to send it now.
     pub fn poll_write(&mut self, link: usize, login: &Login<'_>, outbox: &mut Outbox<'_>) -> bool {
-        self.with_link(link, |link, cx| link.poll_write(cx, login, outbox))
+        let is_due = self.with_link(link, |link, cx| link.poll_write(cx, login, outbox));
+        // A handshake with nothing to say ends here.
+        if self.cx.needs_steering {
+            self.steer();
+        }
+        is_due
     }
 
     /// The outbox is about to be handed to the transport: its commands may now run.
@@ -339,9 +378,13 @@ impl<F: FrontEnd> Session<F> {
         capacity: usize,
         reader: &mut impl Reader,
     ) -> bool {
-        self.with_link(link, |link, cx| {
+        let is_held = self.with_link(link, |link, cx| {
             link.handle_input(cx, input, capacity, reader)
-        })
+        });
+        if self.cx.needs_steering {
+            self.steer();
+        }
+        is_held
     }
 
     /// Whether this link's input waits for a call to come and read it.
@@ -376,6 +419,7 @@ impl<F: FrontEnd> Session<F> {
     pub fn start(&mut self) {
         self.cx.stopped = false;
         self.with_link(MAIN_LINK, Link::start);
+        self.steer();
     }
 
     /// Fails every call and subscription, now and from now on. Every link counts as closed.
@@ -384,6 +428,7 @@ impl<F: FrontEnd> Session<F> {
         for link in self.links.iter_mut() {
             link.handle_closed(&mut self.cx, Cause::Stopped);
         }
+        self.steer();
     }
 
     #[cold]
@@ -392,11 +437,18 @@ impl<F: FrontEnd> Session<F> {
         if !self.cx.take_alarm() {
             return false;
         }
+        // First, as it knows best why its waiting calls are overdue.
+        self.steer();
         self.cx.expire_calls(&self.links);
         for link in self.links.iter_mut() {
             link.handle_timeout(&mut self.cx);
         }
         true
+    }
+
+    #[inline(never)]
+    fn steer(&mut self) {
+        self.cx.steer(Occasion::Change(&mut self.links));
     }
 
     fn with_link<R: Default>(

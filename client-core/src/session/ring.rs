@@ -5,7 +5,7 @@
 
 use core::{num::NonZeroU16, ops::DerefMut};
 
-use super::{Request, Terms};
+use super::{Request, Terms, cluster::Trip};
 use crate::{Cause, Instant};
 
 /// The most slots that a ring uses.
@@ -13,7 +13,7 @@ pub const MAX_SLOTS: usize = u16::MAX as usize;
 
 /// A slot's place in the ring's memory. It counts from 1, so that `None` is a plain zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Index(NonZeroU16);
+pub struct Index(NonZeroU16);
 
 impl Index {
     #[inline]
@@ -51,6 +51,8 @@ pub(crate) enum Caller {
 pub(crate) enum Place {
     /// In no link's queue.
     Out,
+    /// In a queue of the cluster's, until a link can take it.
+    Waiting,
     /// In a link's queue, with none of its commands encoded in full.
     Queued,
     /// At least one command is encoded: nothing but the loss of its link keeps it from the server.
@@ -63,10 +65,16 @@ pub(crate) enum Place {
 pub struct Slot {
     pub(crate) caller: Caller,
     pub(crate) place: Place,
+    pub(crate) link: u8,
+    /// `ASKING` goes ahead of its commands.
+    pub(crate) asks: bool,
+    /// It has been redirected, and is sent again once the rest of its replies have gone by.
+    pub(crate) redirected: bool,
     next: Option<Index>,
     /// How often the slot was taken from a caller that may still come back. That happens at most
     /// once in a stall limit, so the count does not come round.
     evictions: u32,
+    pub(crate) trip: Trip,
     pub(crate) request: Request,
 }
 
@@ -79,9 +87,18 @@ impl Slot {
         },
         caller: Caller::Gone,
         place: Place::Out,
+        link: 0,
+        asks: false,
+        redirected: false,
         next: None,
         evictions: 0,
+        trip: Trip::NEW,
     };
+
+    /// How many commands go out for it.
+    pub(crate) fn commands(&self) -> u32 {
+        self.request.terms.commands + u32::from(self.asks)
+    }
 }
 
 /// A first-in, first-out run of slots.
@@ -135,6 +152,10 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         positions.map(|position| Index(NonZeroU16::MIN.saturating_add(position as u16)))
     }
 
+    pub(crate) fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         self.free.is_none()
     }
@@ -159,16 +180,17 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     /// How this call stands and which link it is on, unless it has lost its slot.
     pub(crate) fn caller(&self, call: CallId) -> Option<(Caller, usize)> {
         let slot = self.get(call.index)?;
-        (slot.evictions == call.evictions).then_some((slot.caller, slot.request.terms.link()))
+        (slot.evictions == call.evictions).then_some((slot.caller, slot.link.into()))
     }
 
-    pub(crate) fn claim(&mut self, request: &Request) -> Option<CallId> {
+    pub(crate) fn claim(&mut self, request: &Request, link: u8) -> Option<CallId> {
         let index = self.free?;
         let slot = self.slots.get_mut(index.position())?;
         self.free = slot.next.take();
         slot.request = *request;
         slot.caller = Caller::Present;
         slot.place = Place::Queued;
+        slot.link = link;
         Some(CallId {
             index,
             evictions: slot.evictions,

@@ -1,16 +1,17 @@
 //! What a call asks of the session, apart from its arguments.
 
-use core::time::Duration;
+use core::{num::NonZeroU8, time::Duration};
 
+use super::{MAIN_LINK, Route};
 use crate::{Instant, config::Settings, time::Span};
 
 /// How long a call may take, how many commands it has and which link it needs.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)] // Small fields first, where a Cortex-M0 reaches them in one instruction.
 pub struct Terms {
-    link: u16,
-    pub(super) leased: bool,
+    pub(super) lease: Option<Lease>,
     pub(super) blocking: bool,
+    pub(super) route: Route,
     pub(super) commands: u32,
     /// Zero for the client's default.
     timeout: Span,
@@ -19,7 +20,18 @@ pub struct Terms {
 
 /// A link that has been checked out; see [`Session::check_out`](super::Session::check_out).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lease(pub(super) u16);
+pub struct Lease(NonZeroU8);
+
+impl Lease {
+    pub(super) fn of(link: usize) -> Self {
+        Self(NonZeroU8::MIN.saturating_add(link as u8))
+    }
+
+    /// The link's index.
+    pub const fn link(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
 
 /// A call whose deadline has started, ready for a slot.
 #[derive(Clone, Copy, Debug)]
@@ -32,9 +44,9 @@ pub struct Request {
 impl Terms {
     /// One command on the shared link, under the client's timeout.
     pub const DEFAULT: Self = Self {
-        link: 0,
-        leased: false,
+        lease: None,
         blocking: false,
+        route: Route::ANY,
         commands: 1,
         timeout: Span(0),
         wait: Span(0),
@@ -65,8 +77,13 @@ impl Terms {
 
     /// On a link that has been checked out.
     pub const fn with_lease(mut self, lease: Lease) -> Self {
-        self.link = lease.0;
-        self.leased = true;
+        self.lease = Some(lease);
+        self
+    }
+
+    /// To this part of a cluster or a fleet. A client of one server takes no notice.
+    pub const fn with_route(mut self, route: Route) -> Self {
+        self.route = route;
         self
     }
 
@@ -80,9 +97,26 @@ impl Terms {
         self.blocking
     }
 
-    /// The link that the call goes over.
+    /// The link that the call goes over, unless it is routed.
     pub const fn link(&self) -> usize {
-        self.link as usize
+        match self.lease {
+            Some(lease) => lease.link(),
+            None => MAIN_LINK,
+        }
+    }
+
+    /// The terms of one command that the client sends on this call's behalf.
+    pub(crate) const fn of_part(self, route: Route) -> Self {
+        self.with_commands(1).with_route(route)
+    }
+
+    /// The terms of a command on the first link, with this call's timeout.
+    pub(crate) fn on_first_link(self) -> Self {
+        Self {
+            lease: self.lease.filter(|lease| lease.link() == MAIN_LINK),
+            timeout: self.timeout,
+            ..Self::DEFAULT
+        }
     }
 
     pub(super) fn timeout(&self, settings: &Settings) -> Span {

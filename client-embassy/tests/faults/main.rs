@@ -1,5 +1,6 @@
 //! The client against a scripted server, on an in-memory transport and a paused clock.
 
+mod cluster;
 mod deadlines;
 mod groups;
 mod handshake;

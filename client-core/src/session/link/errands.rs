@@ -1,4 +1,4 @@
-//! The core's own commands: the handshake, the idle probe and keeping subscriptions in step.
+//! The core's own commands: the handshake, the idle probe, the subscriptions and the slot table.
 //!
 //! They take no slot, so a full ring cannot keep a link from being restored. One batch of them is
 //! in flight at a time, in one unbroken run, so their replies are known by position.
@@ -11,7 +11,9 @@ use crate::{
     args::{ArgWriter, Outbox, Progress, ToArgs},
     config::{Login, Protocol},
     reply::{Chunk, Item},
-    session::{FrontEnd, MAIN_LINK, SUBSCRIBER_LINK, context::Context, ring::Index},
+    session::{
+        FrontEnd, Layout, MAIN_LINK, SUBSCRIBER_LINK, cluster, context::Context, ring::Index,
+    },
 };
 
 // One bit each, in the order in which they are sent.
@@ -22,6 +24,8 @@ const SET_NAME: u8 = 1 << 3;
 pub(super) const PING: u8 = 1 << 4;
 /// As many commands as the subscriptions need.
 pub(super) const SUBSCRIPTIONS: u8 = 1 << 5;
+pub(super) const READONLY: u8 = 1 << 6;
+pub(super) const SLOT_TABLE: u8 = 1 << 7;
 
 const RESP2_HANDSHAKE: u8 = AUTH | SELECT | SET_NAME;
 
@@ -120,8 +124,11 @@ impl ToArgs for Command<'_> {
             }
             ("SETNAME", name).write_args(out);
         }
-        if errand == PING {
-            out.bytes(b"PING");
+        match errand {
+            PING => out.bytes(b"PING"),
+            READONLY => out.bytes(b"READONLY"),
+            SLOT_TABLE => ("CLUSTER", "SLOTS").write_args(out),
+            _ => {}
         }
     }
 }
@@ -192,6 +199,11 @@ impl Link {
         last: bool,
     ) {
         let errand = self.wire.errands.oldest();
+        match errand {
+            HELLO => cx.steer(cluster::Occasion::Greeted(item)),
+            SLOT_TABLE => cx.steer(cluster::Occasion::Table { item, last }),
+            _ => false,
+        };
         match item {
             Item::Error(error) if first && !self.wire.errands.falling_back => {
                 self.handle_errand_error(cx, errand, error.bytes);
@@ -211,8 +223,9 @@ impl Link {
 
     fn handle_errand_error<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8, error: &[u8]) {
         match (errand, error) {
-            // A probe that is refused is still answered, and a name is only a courtesy.
-            (PING | SET_NAME, _) => {}
+            // A probe that is refused is still answered, and the link is of use without the rest.
+            (PING | SET_NAME | READONLY, _) => {}
+            (SLOT_TABLE, _) if cx.layout != Layout::Unknown => {}
             (HELLO, _) if means_no_resp3(error) => self.wire.errands.falling_back = true,
             _ => {
                 cx.refusal = ServerError::new(error);
@@ -240,7 +253,10 @@ impl Link {
             self.wire.errands.falling_back = false;
             self.greet(Protocol::Resp2);
         } else if self.phase == Phase::Greeting {
-            self.become_ready(cx);
+            match cx.layout == Layout::Unknown && self.id() == MAIN_LINK {
+                true => self.wire.errands.unsent = SLOT_TABLE,
+                false => self.become_ready(cx),
+            }
         }
     }
 
@@ -249,7 +265,9 @@ impl Link {
         self.wire.was_ready = true;
         self.timer = cx.now;
         let can_mix = self.protocol == Protocol::Resp3 && !self.wire.errands.lacks_pushes;
-        if self.id() == MAIN_LINK && !can_mix {
+        if cx.layout != Layout::Single {
+            cx.needs_steering = true;
+        } else if self.id() == MAIN_LINK && !can_mix {
             cx.subscriber_link = SUBSCRIBER_LINK;
             if cx.link_count <= SUBSCRIBER_LINK {
                 self.tend(cx, Occasion::Homeless);

@@ -8,7 +8,7 @@ use super::{Link, Phase, Wire, errands::SUBSCRIPTIONS, subscriptions::Occasion};
 use crate::{
     Cause,
     reply::Item,
-    session::{CallId, Flow, FrontEnd, MAIN_LINK, Reader, context::Context},
+    session::{CallId, Flow, FrontEnd, MAIN_LINK, Reader, cluster, context::Context},
 };
 
 /// A reply that is still arriving has its time anew with each this many bytes. A large value thus
@@ -82,7 +82,12 @@ impl Link {
             Frame::Between if type_byte != b'>' && !self.wire.errands.is_next() => {}
             _ => return None,
         }
-        cx.ring.id(self.answering()?)
+        let index = self.answering()?;
+        let slot = cx.ring.get(index)?;
+        if slot.redirected || (slot.asks && self.wire.commands_answered == 0) {
+            return None;
+        }
+        cx.ring.id(index)
     }
 
     /// Reads one token, or as many as are known to be `owner`'s. Gives false if it needs more input.
@@ -106,6 +111,10 @@ impl Link {
                 }
             };
             let (item, last) = (Item::new(token), self.wire.parser.at_boundary());
+            let owner = owner.filter(|&call| match token {
+                Token::Error(text) => !self.takes_error(cx, call, text, reader),
+                _ => true,
+            });
             let Some(call) = owner else {
                 let is_array = matches!(token, Token::Array(_));
                 self.handle_unowned(cx, &item, matches!(token, Token::Push(_)), is_array, last);
@@ -124,6 +133,30 @@ impl Link {
                 return true;
             }
         }
+    }
+
+    /// Acts on an error in a call's reply, and says whether its caller is not to see it.
+    #[cold]
+    #[inline(never)]
+    fn takes_error<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        call: CallId,
+        text: &[u8],
+        reader: &mut impl Reader,
+    ) -> bool {
+        if self.wire.frame != Frame::Between {
+            return false;
+        }
+        // The server has become a replica, and its name may by now lead to the new primary.
+        if text.starts_with(b"READONLY ") && !self.is_mid_call() {
+            self.drain(cx, Cause::Demoted);
+        }
+        let is_redirected = cx.steer(cluster::Occasion::Refused(call.index, text));
+        if is_redirected {
+            reader.rewind(call);
+        }
+        is_redirected
     }
 
     /// Handles an item that is for no waiting caller.
@@ -145,8 +178,9 @@ impl Link {
         self.wire.frame = if last { Frame::Between } else { frame };
         match frame {
             Frame::Reply => {
-                if last {
-                    self.finish_reply(cx);
+                let call = self.answering();
+                if last && self.finish_reply(cx) {
+                    cx.steer(cluster::Occasion::Skipped(call));
                 }
             }
             Frame::Errand if self.wire.errands.oldest() != SUBSCRIPTIONS => {
@@ -191,9 +225,10 @@ impl Link {
         self.wire.commands_answered += 1;
         if let Some(index) = self.wire.written.head()
             && let Some(slot) = cx.ring.get(index)
-            && slot.request.terms.commands <= self.wire.commands_answered
+            && slot.commands() <= self.wire.commands_answered
         {
             self.wire.commands_answered = 0;
+            self.load = self.load.saturating_sub(1);
             self.wire.errands.handle_answered(index);
             cx.ring.pop(&mut self.wire.written);
             cx.ring.retire(index);

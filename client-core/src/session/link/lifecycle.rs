@@ -68,6 +68,14 @@ impl Link {
         cx.attention = true;
     }
 
+    /// Sends nothing more, and closes the connection once the replies that it owes are in.
+    pub(super) fn drain<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) {
+        if self.phase == Phase::Ready {
+            self.enter(cx, Phase::Draining);
+            self.cause = Some(cause);
+        }
+    }
+
     /// Asks the front end to close the connection, if there is one.
     #[cold]
     #[inline(never)]
@@ -129,8 +137,7 @@ impl Link {
     /// Says whether there will be another try.
     #[inline(never)]
     fn plan_retry<F: FrontEnd>(&mut self, cx: &mut Context<F>, cause: Cause) -> bool {
-        if matches!(cause, Cause::Unused | Cause::Abandoned) {
-            // The client's own choice says nothing of the server.
+        if cause.is_clients_choice() {
             self.rest(cx);
             return true;
         }

@@ -5,12 +5,13 @@ mod errands;
 mod input;
 mod lifecycle;
 mod output;
+mod steered;
 mod subscriptions;
 
 use resp_nostd::Parser;
 
-pub(super) use self::subscriptions::Tend;
 use self::{errands::Errands, input::Frame};
+pub(super) use self::{steered::Backoff, subscriptions::Tend};
 use super::{
     CallId, FrontEnd, Request, Slot, Turn,
     context::Context,
@@ -26,9 +27,11 @@ pub struct Link {
     pub(super) tenancy: Tenancy,
     cause: Option<Cause>,
     protocol: Protocol,
-    id: u16,
+    id: u8,
     /// Whether `stall_check` is set.
     checks_stalls: bool,
+    /// How many calls it has been given and has not answered, or more if some were abandoned.
+    load: u16,
     /// The ring's cursors cut this link's calls into three runs. These wait for their turn.
     queued: Queue,
     wire: Wire,
@@ -53,6 +56,8 @@ struct Wire {
     reader_warned: bool,
     writer_warned: bool,
     was_ready: bool,
+    /// The first of the commands that are encoded is `ASKING`.
+    asked: bool,
     frame: Frame,
     errands: Errands,
     /// The calls that are in the outbox.
@@ -79,6 +84,7 @@ impl Wire {
         reader_warned: false,
         writer_warned: false,
         was_ready: false,
+        asked: false,
         frame: Frame::Between,
         errands: Errands::NONE,
         encoded: Queue::EMPTY,
@@ -116,7 +122,7 @@ enum Phase {
     /// The handshake is under way.
     Greeting,
     Ready,
-    /// Half a command is out, so nothing more can be sent. The replies that are owed still come.
+    /// Nothing more is sent, as when half a command is out. It closes once it is owed no reply.
     Draining,
     /// The front end is closing it.
     Closing,
@@ -157,6 +163,7 @@ impl Link {
         protocol: Protocol::Resp2,
         id: 0,
         checks_stalls: false,
+        load: 0,
         queued: Queue::EMPTY,
         wire: Wire::NEW,
         failures: 0,
@@ -167,7 +174,7 @@ impl Link {
     };
 
     pub(super) fn assign(&mut self, id: usize) {
-        self.id = id as u16;
+        self.id = id as u8;
     }
 
     pub(super) fn status(&self) -> LinkStatus {
@@ -214,10 +221,10 @@ impl Link {
         cx: &mut Context<F>,
         request: &Request,
     ) -> Option<CallId> {
-        if self.tenancy != Tenancy::Shared && !request.terms.leased && !cx.stopped {
+        if self.tenancy != Tenancy::Shared && request.terms.lease.is_none() && !cx.stopped {
             return None;
         }
-        let Some(call) = cx.ring.claim(request) else {
+        let Some(call) = cx.ring.claim(request, self.id) else {
             cx.watch_full_ring();
             return None;
         };
@@ -259,7 +266,7 @@ impl Link {
         }
         self.settle_queued(cx);
         if self.phase == Phase::Draining && !self.owes() {
-            self.close(cx, Cause::Abandoned);
+            self.close(cx, self.cause.unwrap_or(Cause::Abandoned));
         }
     }
 
@@ -273,13 +280,11 @@ impl Link {
             }
             if self.is_mid_call() {
                 self.wire.cursor.rewind();
-                self.wire.commands_encoded = 0;
+                (self.wire.commands_encoded, self.wire.asked) = (0, false);
                 if self.wire.encoded.is_empty() {
                     self.wire.commands_ahead = 0;
                 }
-                if self.phase == Phase::Ready {
-                    self.enter(cx, Phase::Draining);
-                }
+                self.drain(cx, Cause::Abandoned);
             }
             self.wire.writer_warned = false;
             cx.ring.pop(&mut self.queued);

@@ -23,7 +23,7 @@ impl Link {
     }
 
     pub(in crate::session) fn next_command(&self) -> u32 {
-        self.wire.commands_encoded
+        self.wire.commands_encoded - u32::from(self.wire.asked)
     }
 
     /// Whether part of the call at the head of the queue is out.
@@ -55,16 +55,24 @@ impl Link {
             return Ok(false);
         };
         self.wire.writer_warned = false;
-        let progress = outbox.encode(command, &mut self.wire.cursor);
+        let (mut progress, cursor) = (Ok(Progress::Complete), &mut self.wire.cursor);
+        if slot.asks && self.wire.commands_encoded == 0 {
+            progress = outbox.encode(&"ASKING", cursor);
+            self.wire.asked = progress == Ok(Progress::Complete);
+            self.wire.commands_encoded = self.wire.asked.into();
+        }
+        if progress == Ok(Progress::Complete) {
+            progress = outbox.encode(command, cursor);
+        }
         let renews = match progress {
             Ok(Progress::Complete) => {
                 slot.place = Place::Encoded;
                 self.wire.commands_encoded += 1;
-                if self.wire.commands_encoded < slot.request.terms.commands {
+                if self.wire.commands_encoded < slot.commands() {
                     return Ok(true);
                 }
                 let blocking = slot.request.terms.blocking;
-                self.wire.commands_encoded = 0;
+                (self.wire.commands_encoded, self.wire.asked) = (0, false);
                 self.start_owing(cx);
                 cx.ring.pop(&mut self.queued);
                 cx.ring.push(&mut self.wire.encoded, index);

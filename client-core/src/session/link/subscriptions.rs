@@ -10,7 +10,7 @@ use crate::{
     args::{Outbox, Progress},
     reply::Item,
     session::{
-        FrontEnd, MAIN_LINK, Membership, Subscriptions,
+        FrontEnd, Layout, MAIN_LINK, Membership, Subscriptions,
         context::Context,
         pubsub::{Arrival, Heard},
     },
@@ -88,7 +88,10 @@ impl Link {
 
     fn plan_subscriptions<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
         let is_ours = self.id() == MAIN_LINK || self.tenancy == Tenancy::Shared;
-        let can_start = is_ours && self.phase == Phase::Ready && self.wire.errands.is_idle();
+        let can_start = is_ours
+            && cx.layout != Layout::Unknown
+            && self.phase == Phase::Ready
+            && self.wire.errands.is_idle();
         if can_start
             && !self.is_mid_call()
             && self.subscriptions(cx).is_some_and(|s| s.has_changed())

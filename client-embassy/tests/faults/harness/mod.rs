@@ -73,23 +73,26 @@ pub fn build<const SLOTS: usize, const TX: usize, const RX: usize, const LINKS: 
 }
 
 impl Rig {
-    /// Spawns a runner's future, and stops it if it spins: the clock would stand still for ever.
     pub fn run(&self, runner: impl Future + 'static) {
-        let polls = self.polls.clone();
-        spawn_local(async move {
-            let mut runner = pin!(runner);
-            let mut last_tick = (Instant::now(), 0);
-            poll_fn(|cx| {
-                polls.set(polls.get() + 1);
-                if last_tick.0 != Instant::now() {
-                    last_tick = (Instant::now(), polls.get());
-                }
-                assert!(polls.get() - last_tick.1 < 200_000, "the runner spins");
-                runner.as_mut().poll(cx)
-            })
-            .await;
-        });
+        run_checked(self.polls.clone(), runner);
     }
+}
+
+/// Spawns a runner's future, and stops it if it spins: the clock would stand still for ever.
+pub fn run_checked(polls: Rc<Cell<u64>>, runner: impl Future + 'static) {
+    spawn_local(async move {
+        let mut runner = pin!(runner);
+        let mut last_tick = (Instant::now(), 0);
+        poll_fn(|cx| {
+            polls.set(polls.get() + 1);
+            if last_tick.0 != Instant::now() {
+                last_tick = (Instant::now(), polls.get());
+            }
+            assert!(polls.get() - last_tick.1 < 200_000, "the runner spins");
+            runner.as_mut().poll(cx)
+        })
+        .await;
+    });
 }
 
 /// Runs a call in a task of its own. Tasks start in the order in which they were made.

@@ -26,6 +26,8 @@ pub struct Pipe {
     /// Every operation of the client fails.
     pub reset: bool,
     pub flushes: usize,
+    /// What the client dialled, as `host:port`.
+    pub address: String,
     pub to_client: VecDeque<u8>,
     pub(super) to_server: Vec<u8>,
     pub(super) client: Option<Waker>,
@@ -47,6 +49,8 @@ pub enum Dial {
 #[derive(Default)]
 pub struct Network {
     pub dial: Cell<Dial>,
+    /// The `host:port`s that refuse connections whatever `dial` says.
+    pub unreachable: RefCell<Vec<String>>,
     /// When each attempt to connect began.
     pub attempts: RefCell<Vec<Instant>>,
     pub(super) backlog: RefCell<VecDeque<Rc<RefCell<Pipe>>>>,
@@ -74,8 +78,13 @@ pub struct Wire(pub Rc<Network>);
 impl Connector for Wire {
     type Clock = HostClock;
 
-    async fn connect(&mut self, _: Address<'_>) -> Result<impl Connection, Cause> {
+    async fn connect(&mut self, address: Address<'_>) -> Result<impl Connection, Cause> {
+        let address = format!("{}:{}", address.host, address.port);
+        if self.0.unreachable.borrow().contains(&address) {
+            return Err(Cause::Unreachable);
+        }
         let stream = self.0.open().await?;
+        stream.0.borrow_mut().address = address;
         Ok((Stream(stream.0.clone()), stream))
     }
 }

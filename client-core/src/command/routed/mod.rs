@@ -1,0 +1,237 @@
+//! The client of a cluster or a fleet: it routes each call, and splits those that span servers.
+
+mod lanes;
+mod merge;
+mod plan;
+mod scatter;
+
+use core::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use pin_project_lite::pin_project;
+
+pub use self::plan::route;
+use self::{lanes::Lanes, scatter::Scatter};
+use super::{Client, Driver, Exchange, Subscribe};
+use crate::{
+    Error,
+    args::ToArgs,
+    reply::Item,
+    session::{
+        Atlas, Flow, Layout, Lease, LinkStatus, NodeId, NodeInfo, Route, Terms, Topic, Watch,
+    },
+};
+
+/// A [`Driver`] whose session may have been [given a cluster](crate::session::Session::set_cluster).
+pub trait Routes: Driver {
+    /// The most parts of one call that are in flight at once, where there is a heap.
+    const PARTS_IN_FLIGHT: usize = 1_024;
+
+    /// Shows `read` the session's [atlas](crate::session::Session::atlas), if it has one.
+    fn with_atlas<R>(self, read: impl FnOnce(&dyn Atlas) -> R) -> Option<R>;
+}
+
+/// The driver that finds each call its server.
+#[derive(Clone, Copy)]
+pub struct Routed<D> {
+    driver: D,
+    node: Option<NodeId>,
+}
+
+impl<D: Routes> Routed<D> {
+    /// Routes the calls that `driver` carries.
+    pub const fn new(driver: D) -> Self {
+        Self { driver, node: None }
+    }
+
+    fn layout(self) -> Layout {
+        (self.driver.with_atlas(|atlas| atlas.layout())).unwrap_or(Layout::Single)
+    }
+}
+
+impl<D: Routes> Client<Routed<D>> {
+    /// Whether the servers are a Redis Cluster. It waits until one of them has said.
+    pub async fn is_cluster(self) -> Result<bool, Error> {
+        if self.0.layout() == Layout::Unknown {
+            match self.ping().await {
+                Err(error) if self.0.layout() == Layout::Unknown => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(self.0.layout() == Layout::Cluster)
+    }
+
+    /// What `read` makes of each server that the client knows now. It runs under the client's lock:
+    /// it must be quick, and must not use the client.
+    ///
+    /// ```
+    /// # use resplet_core::{Error, command::{Client, Routed, Routes}, session::Role};
+    /// # async fn example(redis: Client<Routed<impl Routes>>) -> Result<(), Error> {
+    /// for (id, role) in redis.nodes(|node| (node.id, node.role)) {
+    ///     if role == Role::Primary {
+    ///         let keys = redis.on_node(id).dbsize().await?;
+    ///     }
+    /// }
+    /// # Ok(()) }
+    /// ```
+    pub fn nodes<T>(self, mut read: impl FnMut(NodeInfo<'_>) -> T) -> impl Iterator<Item = T> {
+        (0..).map(NodeId::new).map_while(move |id| {
+            let driver = self.0.driver;
+            driver.with_atlas(|atlas| atlas.node(id).map(&mut read))?
+        })
+    }
+
+    /// A client whose commands all go to this server, whole, and follow no redirect.
+    pub fn on_node(self, node: NodeId) -> Self {
+        let node = Some(node);
+        Client(Routed { node, ..self.0 })
+    }
+}
+
+pin_project! {
+    /// The state of a routed call.
+    pub struct Routing<D: Routes> {
+        routed: Routed<D>,
+        stage: Stage,
+        #[pin]
+        lanes: Lanes<D>,
+    }
+}
+
+#[expect(clippy::large_enum_variant, reason = "there may be no heap")]
+enum Stage {
+    New,
+    /// It waits to learn what kind the servers are.
+    Discovering,
+    Whole(Route),
+    Scattered(Scatter),
+}
+
+impl<D: Routes> Driver for Routed<D> {
+    type Pending = Routing<D>;
+
+    fn begin(self) -> Self::Pending {
+        Routing {
+            routed: self,
+            stage: Stage::New,
+            lanes: Lanes::new(self.driver),
+        }
+    }
+
+    fn of(pending: &Self::Pending) -> Self {
+        pending.routed
+    }
+
+    fn poll(
+        pending: Pin<&mut Self::Pending>,
+        terms: &Terms,
+        exchange: &mut dyn Exchange,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        let mut this = pending.project();
+        let Routed { driver, node } = *this.routed;
+        loop {
+            let first = this.lanes.as_mut().first();
+            *this.stage = match this.stage {
+                Stage::New => {
+                    let stage =
+                        driver.with_atlas(|atlas| first_stage(atlas, node, terms, exchange));
+                    stage.unwrap_or(Ok(Stage::Whole(Route::ANY)))?
+                }
+                Stage::Discovering => {
+                    let mut first = first;
+                    let probe = D::poll(first.as_mut(), &terms.on_first_link(), &mut Probe, cx);
+                    ready!(probe).map_err(unsent)?;
+                    first.set(driver.begin());
+                    Stage::New
+                }
+                Stage::Whole(route) => {
+                    return D::poll(first, &terms.with_route(*route), exchange, cx);
+                }
+                Stage::Scattered(scatter) => {
+                    return scatter.poll(driver, this.lanes, terms, exchange, cx);
+                }
+            };
+        }
+    }
+
+    fn status(self) -> LinkStatus {
+        self.driver.status()
+    }
+
+    fn input_capacity(self) -> usize {
+        self.driver.input_capacity()
+    }
+
+    fn check_out(self, shared_too: bool) -> Result<Lease, Error> {
+        self.driver.check_out(shared_too)
+    }
+
+    fn check_in(self, lease: Lease) {
+        self.driver.check_in(lease);
+    }
+
+    fn set_watching(self, lease: Lease, watching: bool) -> Watch {
+        self.driver.set_watching(lease, watching)
+    }
+
+    fn abandon_watch(self, lease: Lease) {
+        self.driver.abandon_watch(lease);
+    }
+
+    fn read_clock(self) {
+        self.driver.read_clock();
+    }
+}
+
+impl<D: Routes + Subscribe> Subscribe for Routed<D> {
+    type Subscription = D::Subscription;
+
+    fn subscribe(
+        self,
+        topic: Topic,
+        names: impl ToArgs,
+    ) -> impl Future<Output = Result<Self::Subscription, Error>> {
+        self.driver.subscribe(topic, names)
+    }
+}
+
+fn first_stage(
+    atlas: &dyn Atlas,
+    node: Option<NodeId>,
+    terms: &Terms,
+    exchange: &mut dyn Exchange,
+) -> Result<Stage, Error> {
+    let route = match (atlas.layout(), node) {
+        (Layout::Unknown, _) => return Ok(Stage::Discovering),
+        (Layout::Single, _) => Some(Route::ANY),
+        (_, Some(node)) => Some(Route::node(node)),
+        _ if exchange.entry(0).is_some() => None,
+        _ if terms.commands() > 1 => Some(plan::route_together(atlas, exchange, terms.commands())?),
+        _ => route(atlas, exchange.command(0))?,
+    };
+    Ok(route.map_or_else(|| Stage::Scattered(Scatter::default()), Stage::Whole))
+}
+
+/// Whatever became of the probe, nothing of the caller's has been sent.
+fn unsent(error: Error) -> Error {
+    match error {
+        Error::OutcomeUnknown(cause) => Error::NotSent(cause),
+        error => error,
+    }
+}
+
+/// A command that cannot be answered before the handshake, which settles the layout, is over.
+struct Probe;
+
+impl Exchange for Probe {
+    fn command(&self, _: u32) -> &dyn ToArgs {
+        &"PING"
+    }
+
+    fn feed(&mut self, _: Item<'_>, _: bool) -> Flow {
+        Flow::Done
+    }
+}

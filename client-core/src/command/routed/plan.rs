@@ -1,0 +1,152 @@
+//! Decides where a command goes, from the table and its keys.
+
+use resp_nostd::key_slot;
+use resplet_router::{Command, Flags, Keys};
+
+use crate::{
+    Error, InvalidArgument, ServerError,
+    args::{self, ToArgs},
+    command::Exchange,
+    session::{Atlas, Layout, NodeId, Route},
+};
+
+const CROSS_SLOT: &[u8] = b"CROSSSLOT Keys in request don't hash to the same slot";
+
+pub(super) enum Plan {
+    Whole(Route),
+    /// It has no keys, and is about channels, which all clients must look for on the same node.
+    Meeting(Route),
+    /// Its keys, one in `step` of its arguments, are on several servers, and independent.
+    Split {
+        step: usize,
+        join: Join,
+    },
+    /// It is for every primary.
+    Everywhere(Join),
+    /// It is a step of a walk over every primary.
+    Scan,
+}
+
+/// How the replies of a command's parts become one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Join {
+    Sum,
+    /// They all say the same.
+    Same,
+    /// Their elements, in the order of the parts.
+    Chain,
+}
+
+/// The route of a command that goes to one server, or `None` if it takes several.
+///
+/// A front end can submit the first kind by itself, and needs [`Routed`](super::Routed) for the rest.
+#[inline]
+pub fn route(atlas: &dyn Atlas, command: &dyn ToArgs) -> Result<Option<Route>, Error> {
+    Ok(match plan(atlas, command)? {
+        Plan::Whole(route) | Plan::Meeting(route) => Some(route),
+        _ => None,
+    })
+}
+
+/// The one route of a transaction's commands.
+pub(super) fn route_together(
+    atlas: &dyn Atlas,
+    exchange: &dyn Exchange,
+    count: u32,
+) -> Result<Route, Error> {
+    let (mut keyed, mut otherwise) = (None, Route::ANY);
+    for index in 0..count {
+        match plan(atlas, exchange.command(index))? {
+            Plan::Whole(Route::ANY) => {}
+            Plan::Meeting(route) => otherwise = route,
+            Plan::Whole(route)
+                if *keyed.get_or_insert(route.to_primary()) == route.to_primary() => {}
+            _ => return Err(cross_slot()),
+        }
+    }
+    Ok(keyed.unwrap_or(otherwise))
+}
+
+pub(super) fn plan(atlas: &dyn Atlas, args: &dyn ToArgs) -> Result<Plan, Error> {
+    let by_name = args::with_argument(args, 0, |name| resplet_router::find(name, None))?;
+    let command = match by_name.flatten() {
+        Some(command) if command.keys != Keys::None => Some(command),
+        _ => resplet_router::find(&args::word(args, 0), Some(&args::word(args, 1))),
+    };
+    // A module's command nearly always has its key first, and a cluster corrects a wrong guess.
+    let Some(command) = command else {
+        return Ok(Plan::Whole(place(atlas, args, 1, false)?));
+    };
+    // A cursor means something only to the server that gave it.
+    let only_reads = command.flags.contains(Flags::READ_ONLY) && !command.name.ends_with("SCAN");
+    match command.keys {
+        Keys::None => Ok(keyless(atlas, command)),
+        Keys::Range { first, last, .. } if i16::from(first) == last.into() => {
+            Ok(Plan::Whole(place(atlas, args, first.into(), only_reads)?))
+        }
+        _ => with_many_keys(atlas, args, command, only_reads),
+    }
+}
+
+/// The route of the key at `index`.
+pub(super) fn place(
+    atlas: &dyn Atlas,
+    args: &dyn ToArgs,
+    index: usize,
+    only_reads: bool,
+) -> Result<Route, InvalidArgument> {
+    let route = args::with_argument(args, index, |key| match (atlas.layout(), only_reads) {
+        (Layout::Fleet, _) => Route::node(atlas.shard(key)),
+        (_, true) => Route::read(key_slot(key)),
+        (_, false) => Route::slot(key_slot(key)),
+    })?;
+    Ok(route.unwrap_or(Route::ANY))
+}
+
+#[inline(never)]
+fn with_many_keys(
+    atlas: &dyn Atlas,
+    args: &dyn ToArgs,
+    command: &Command,
+    only_reads: bool,
+) -> Result<Plan, Error> {
+    let mut shared = None;
+    let word = |index| args::word(args, index);
+    for index in command.keys.positions(args::count(args)?, word) {
+        let route = place(atlas, args, index, only_reads)?;
+        if *shared.get_or_insert(route) != route {
+            let (step, join) = match command.name {
+                "DEL" | "EXISTS" | "TOUCH" | "UNLINK" => (1, Join::Sum),
+                "MGET" => (1, Join::Chain),
+                "MSET" => (2, Join::Same),
+                _ => return Err(cross_slot()),
+            };
+            return Ok(Plan::Split { step, join });
+        }
+    }
+    Ok(Plan::Whole(shared.unwrap_or(Route::ANY)))
+}
+
+#[inline(never)]
+fn keyless(atlas: &dyn Atlas, command: &Command) -> Plan {
+    match command.words() {
+        ("DBSIZE", _) => Plan::Everywhere(Join::Sum),
+        ("KEYS", _) => Plan::Everywhere(Join::Chain),
+        ("FLUSHALL" | "FLUSHDB", _)
+        | ("SCRIPT", Some("LOAD" | "FLUSH"))
+        | ("FUNCTION", Some("LOAD" | "FLUSH" | "DELETE" | "RESTORE")) => {
+            Plan::Everywhere(Join::Same)
+        }
+        ("SCAN", _) => Plan::Scan,
+        ("PUBLISH" | "PUBSUB", _) => Plan::Meeting(match atlas.layout() {
+            Layout::Fleet => Route::node(NodeId::new(0)),
+            _ => Route::slot(0),
+        }),
+        _ => Plan::Whole(Route::ANY),
+    }
+}
+
+/// In the server's own words, so that a caller need not care who noticed.
+fn cross_slot() -> Error {
+    Error::Server(ServerError::new(CROSS_SLOT))
+}

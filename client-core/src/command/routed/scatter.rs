@@ -1,0 +1,245 @@
+//! Runs a call as several: a pipeline command by command, and a command that spans servers in parts.
+//!
+//! Each part is an ordinary routed call, so it follows redirects and keeps its slot's order like any
+//! other. Parts start in order, and those that start together share one write to each node.
+
+use core::{
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use super::{
+    Lanes, Routes,
+    merge::{Cut, Merge, Piece},
+    plan::{self, Plan},
+};
+use crate::{
+    Cause, Error,
+    args::{ArgWriter, ToArgs},
+    command::Exchange,
+    reply::Item,
+    session::{Atlas, Flow, Route, Terms},
+};
+
+#[derive(Default)]
+pub(super) struct Scatter {
+    /// The next command to start.
+    command: u32,
+    /// How many parts have started, and how many have ended with none before them in flight.
+    started: usize,
+    ended: usize,
+    /// The command that is running in pieces. The next such one waits for it.
+    merge: Option<Merge>,
+    /// Once a part has waited in vain, no more start: each might take as long again.
+    outage: Option<Cause>,
+    /// How a call that is no pipeline has ended.
+    outcome: Option<Result<(), Error>>,
+}
+
+/// One command, or a piece of one, on its way to one server.
+pub(super) struct Part {
+    command: u32,
+    route: Route,
+    piece: Option<Piece>,
+    is_answered: bool,
+}
+
+/// Where the reply of one command goes.
+pub(super) struct Target<'a> {
+    exchange: &'a mut dyn Exchange,
+    outcome: &'a mut Option<Result<(), Error>>,
+    command: u32,
+}
+
+impl Target<'_> {
+    pub(super) fn feed(&mut self, item: Item<'_>, last: bool) {
+        if let Some(entry) = self.exchange.entry(self.command) {
+            entry.feed(item);
+        } else if self.outcome.is_none() && (self.exchange.feed(item, last) != Flow::More || last) {
+            *self.outcome = Some(Ok(()));
+        }
+    }
+
+    pub(super) fn fail(&mut self, error: Error) {
+        match self.exchange.entry(self.command) {
+            Some(entry) if entry.is_settled() => {}
+            Some(entry) => entry.fail(error),
+            None => drop(self.outcome.get_or_insert(Err(error))),
+        }
+    }
+}
+
+impl Scatter {
+    pub(super) fn poll<D: Routes>(
+        &mut self,
+        driver: D,
+        mut lanes: Pin<&mut Lanes<D>>,
+        terms: &Terms,
+        exchange: &mut dyn Exchange,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        for number in self.ended.. {
+            if number == self.started {
+                let has_room = number - self.ended < Lanes::<D>::COUNT;
+                let next = |atlas: &dyn Atlas| self.next_part(atlas, terms.commands(), exchange);
+                let Some(part) = has_room.then(|| driver.with_atlas(next)?).flatten() else {
+                    break;
+                };
+                self.started += 1;
+                if let Some(lane) = lanes.as_mut().get(driver, number) {
+                    let mut lane = lane.project();
+                    lane.pending.set(driver.begin());
+                    *lane.part = Some(part);
+                }
+            }
+            let Some(lane) = lanes.as_mut().get(driver, number) else {
+                break;
+            };
+            let lane = lane.project();
+            lane.part
+                .take_if(|part| self.advance::<D>(part, lane.pending, terms, exchange, cx));
+            if lane.part.is_none() && number == self.ended {
+                self.ended += 1;
+            }
+            if self.outcome.is_some() {
+                break;
+            }
+        }
+        match self.outcome.take() {
+            Some(outcome) => Poll::Ready(outcome),
+            None if self.ended == self.started => Poll::Ready(Ok(())),
+            None => Poll::Pending,
+        }
+    }
+
+    /// Moves one part on, and says whether it has ended.
+    fn advance<D: Routes>(
+        &mut self,
+        part: &mut Part,
+        pending: Pin<&mut D::Pending>,
+        terms: &Terms,
+        exchange: &mut dyn Exchange,
+        cx: &mut Context<'_>,
+    ) -> bool {
+        let mut leg = Leg {
+            target: Target {
+                exchange,
+                outcome: &mut self.outcome,
+                command: part.command,
+            },
+            piece: self.merge.as_mut().zip(part.piece.as_mut()),
+        };
+        if let Some((merge, piece)) = &mut leg.piece {
+            merge.catch_up(piece, &mut leg.target);
+        }
+        if !part.is_answered {
+            let Poll::Ready(outcome) = D::poll(pending, &terms.of_part(part.route), &mut leg, cx)
+            else {
+                return false;
+            };
+            part.is_answered = true;
+            if let Err(Error::NotSent(cause) | Error::OutcomeUnknown(cause)) = outcome {
+                self.outage = Some(cause);
+            }
+            match (outcome, &mut leg.piece) {
+                (Ok(()), _) => {}
+                (Err(error), Some((merge, _))) => merge.fail(error),
+                (Err(error), None) => leg.target.fail(error),
+            }
+        }
+        let Some((merge, piece)) = leg.piece else {
+            return true;
+        };
+        let has_ended = merge.end(piece);
+        if merge.conclude(&mut leg.target) {
+            self.merge = None;
+        }
+        has_ended
+    }
+
+    /// `None` if no part can start now.
+    fn next_part(
+        &mut self,
+        atlas: &dyn Atlas,
+        commands: u32,
+        exchange: &mut dyn Exchange,
+    ) -> Option<Part> {
+        let part = |command, route, piece| Part {
+            command,
+            route,
+            piece,
+            is_answered: false,
+        };
+        loop {
+            if let Some(merge) = self.merge.as_mut().filter(|merge| merge.has_more()) {
+                let command = self.command - 1;
+                let (route, piece) = merge.next_piece(atlas, exchange.command(command))?;
+                return Some(part(command, route, Some(piece)));
+            }
+            let command = Some(self.command).filter(|&next| next < commands)?;
+            let is_settled = exchange
+                .entry(command)
+                .is_some_and(|entry| entry.is_settled());
+            let args = exchange.command(command);
+            let started = match (self.outage, plan::plan(atlas, args)) {
+                _ if is_settled => Ok(None),
+                (Some(cause), _) => Err(Error::NotSent(cause)),
+                (_, Ok(Plan::Whole(route) | Plan::Meeting(route))) => Ok(Some(route)),
+                (_, Ok(_)) if self.merge.is_some() => return None,
+                (_, Ok(plan)) => Merge::new(atlas, args, &plan).map(|merge| {
+                    self.merge = Some(merge);
+                    None
+                }),
+                (_, Err(error)) => Err(error),
+            };
+            self.command += 1;
+            match started {
+                Ok(Some(route)) => return Some(part(command, route, None)),
+                Ok(None) => {}
+                Err(error) => {
+                    let outcome = &mut self.outcome;
+                    Target {
+                        exchange,
+                        outcome,
+                        command,
+                    }
+                    .fail(error);
+                }
+            }
+        }
+    }
+}
+
+/// The exchange of one part.
+struct Leg<'a> {
+    target: Target<'a>,
+    piece: Option<(&'a mut Merge, &'a mut Piece)>,
+}
+
+impl ToArgs for Leg<'_> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        let whole = self.target.exchange.command(self.target.command);
+        let cut = self
+            .piece
+            .as_ref()
+            .map_or(&Cut::Whole, |(_, piece)| &piece.cut);
+        cut.write(whole, out);
+    }
+}
+
+impl Exchange for Leg<'_> {
+    fn command(&self, _: u32) -> &dyn ToArgs {
+        match self.piece {
+            Some(_) => self,
+            None => self.target.exchange.command(self.target.command),
+        }
+    }
+
+    fn feed(&mut self, item: Item<'_>, last: bool) -> Flow {
+        match &mut self.piece {
+            Some((merge, piece)) => merge.feed(piece, item, last, &mut self.target),
+            None => self.target.feed(item, last),
+        }
+        if last { Flow::Done } else { Flow::More }
+    }
+}

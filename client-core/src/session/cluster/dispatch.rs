@@ -1,0 +1,257 @@
+//! Puts each call on the link of its node, in the order in which the calls of its slot were made.
+
+use core::mem;
+
+use super::{Atlas, Cluster, Memory, Node, NodeId, Route, Trip, redirects::Hop, route::Target};
+use crate::{
+    Cause, Instant,
+    session::{
+        CallId, FrontEnd, Link, MAIN_LINK, Request, Slot,
+        context::Context,
+        link::Tenancy,
+        ring::{Caller, Index, Place, Queue},
+    },
+};
+
+/// What becomes of a waiting call.
+pub(super) enum Step {
+    Send { link: usize, asks: bool },
+    Wait,
+    Fail(Cause),
+}
+
+impl Node {
+    /// The link on which a call with this route can go out now.
+    #[inline]
+    fn open_link(&self, links: &[Link], route: Route) -> Option<usize> {
+        let link = usize::from(self.link?);
+        (links.get(link)?.is_ready() && self.gates & route.gates() == 0).then_some(link)
+    }
+}
+
+impl<M: Memory> Cluster<M> {
+    pub(super) fn submit<F: FrontEnd>(
+        &mut self,
+        links: &mut [Link],
+        cx: &mut Context<F>,
+        request: &Request,
+    ) -> Option<CallId> {
+        cx.holds_line = false;
+        if cx.ring.is_full() {
+            cx.watch_full_ring();
+            return None;
+        }
+        let (route, mut is_awaited) = (request.terms.route, false);
+        if request.terms.lease.is_none() && !cx.stopped {
+            if links.get(MAIN_LINK)?.tenancy != Tenancy::Shared {
+                return None;
+            }
+            let id = self.destination(links, cx, route, Trip::NEW);
+            if let Some(node) = self.node_mut(id) {
+                if let Some(link) = node.open_link(links, route) {
+                    let link = links.get_mut(link)?;
+                    let call = claim_share(cx, request, link.load(), link.last_active())?;
+                    link.adopt(cx, call.index);
+                    return Some(call);
+                }
+                is_awaited = node.waiting > 0;
+                if !is_awaited {
+                    node.waiting_since = cx.now;
+                }
+                let call = claim_share(cx, request, node.waiting.into(), node.waiting_since)?;
+                node.waiting += 1;
+                return Some(self.hold_back(links, cx, call, is_awaited));
+            }
+        }
+        let call = claim(cx, request)?;
+        Some(self.hold_back(links, cx, call, is_awaited))
+    }
+
+    fn hold_back<F: FrontEnd>(
+        &mut self,
+        links: &mut [Link],
+        cx: &mut Context<F>,
+        call: CallId,
+        is_awaited: bool,
+    ) -> CallId {
+        if let Some(slot) = cx.ring.get_mut(call.index) {
+            slot.place = Place::Waiting;
+        }
+        cx.ring.push(&mut self.fresh, call.index);
+        // Whatever the calls ahead of it are waiting for has been seen to.
+        if !is_awaited {
+            self.settle(links, cx);
+        }
+        call
+    }
+
+    #[inline]
+    pub(super) fn destination<F: FrontEnd>(
+        &self,
+        links: &[Link],
+        cx: &Context<F>,
+        route: Route,
+        trip: Trip,
+    ) -> NodeId {
+        let is_up = |id| self.node_ref(id).is_none_or(|node| node.outage.is_none());
+        let known = match (trip.hop, route.target()) {
+            (Hop::Asked, _) => Some(trip.node),
+            (Hop::Moved, _) if is_up(trip.node) => Some(trip.node),
+            (_, Target::Node(id)) => Some(id),
+            (_, Target::Slot { slot, only_reads }) => self.owner(slot).map(|owner| {
+                let replica = self.node_ref(owner).and_then(|node| node.replica);
+                replica
+                    .filter(|&id| only_reads && is_up(id))
+                    .unwrap_or(owner)
+            }),
+            (_, Target::Any) => None,
+        };
+        known.unwrap_or_else(|| self.best_node(links, cx))
+    }
+
+    /// The node that is likeliest to answer soon.
+    #[cold]
+    pub(super) fn best_node<F: FrontEnd>(&self, links: &[Link], cx: &Context<F>) -> NodeId {
+        let best = self.nodes().min_by_key(|(_, node)| {
+            let link = node.link.and_then(|link| links.get(usize::from(link)));
+            let retry_at = node.outage.map(|_| node.backoff.retry_at);
+            let is_slow = link.is_some_and(|link| link.is_slow(cx));
+            let is_ready = link.is_some_and(Link::is_ready);
+            (retry_at, is_slow, node.role, !is_ready, link.is_none())
+        });
+        best.map_or(NodeId::NONE, |(id, _)| id)
+    }
+
+    /// Closes the gate behind each call that is on another link than its successors would take.
+    /// It may yet come back, and must then go ahead of them.
+    pub(super) fn find_strays<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        let is_on_link = |slot: &&Slot| matches!(slot.place, Place::Queued | Place::Encoded);
+        for slot in cx.ring.slots().iter().filter(is_on_link) {
+            let terms = &slot.request.terms;
+            if let (None, Some(berth)) = (terms.lease, self.berths.get_mut(usize::from(slot.link)))
+            {
+                berth.is_busy = true;
+            }
+            let home = match terms.route.target() {
+                _ if terms.lease.is_some() || slot.asks => None,
+                Target::Slot {
+                    only_reads: true, ..
+                } if self.settings.replica_reads => None,
+                Target::Slot { slot, .. } => self.owner(slot),
+                Target::Node(id) => Some(id),
+                Target::Any => None,
+            };
+            if let Some(node) = home.and_then(|id| self.node_mut(id))
+                && node.link != Some(slot.link)
+            {
+                node.gates |= terms.route.gates();
+                cx.needs_steering = true;
+            }
+        }
+    }
+
+    pub(super) fn dispatch_waiting<F: FrontEnd>(
+        &mut self,
+        links: &mut [Link],
+        cx: &mut Context<F>,
+    ) {
+        self.returned = self.dispatch(links, cx, self.returned);
+        self.fresh = self.dispatch(links, cx, self.fresh);
+        for node in self.nodes_mut() {
+            node.rejects = false;
+        }
+    }
+
+    /// Gives the calls that go on waiting.
+    fn dispatch<F: FrontEnd>(
+        &mut self,
+        links: &mut [Link],
+        cx: &mut Context<F>,
+        mut calls: Queue,
+    ) -> Queue {
+        let mut rest = Queue::EMPTY;
+        while let Some(index) = cx.ring.pop(&mut calls) {
+            let step = self.next_step(links, cx, index);
+            match step.unwrap_or(Step::Fail(Cause::UnknownNode)) {
+                Step::Wait => cx.ring.push(&mut rest, index),
+                Step::Fail(cause) => {
+                    cx.fail(index, cause);
+                    cx.ring.retire(index);
+                }
+                Step::Send { link, asks } => {
+                    if let Some((link, slot)) = links.get_mut(link).zip(cx.ring.get_mut(index)) {
+                        slot.asks = asks;
+                        link.adopt(cx, index);
+                        link.settle(cx);
+                    }
+                }
+            }
+        }
+        rest
+    }
+
+    /// `None` if the call's node is unknown.
+    fn next_step<F: FrontEnd>(
+        &mut self,
+        links: &mut [Link],
+        cx: &mut Context<F>,
+        index: Index,
+    ) -> Option<Step> {
+        let slot = cx.ring.get_mut(index)?;
+        (slot.place, slot.redirected) = (Place::Waiting, false);
+        let (request, trip) = (slot.request, slot.trip);
+        if slot.caller != Caller::Present || cx.stopped {
+            return Some(Step::Fail(Cause::Stopped));
+        }
+        let route = match request.terms.lease {
+            Some(_) => request.terms.route.to_primary(),
+            None => request.terms.route,
+        };
+        let id = self.destination(links, cx, route, trip);
+        let is_paused = trip.hop == Hop::Paused && !cx.is_due(self.resume_at);
+        let node = self.node_mut(id)?;
+        if cx.is_due(request.deadline) || node.rejects {
+            return Some(Step::Fail(node.outage.unwrap_or(Cause::TimedOut)));
+        }
+        if let Some(lease) = request.terms.lease {
+            return self.next_leased_step(links, cx, lease, (route, trip), id, is_paused);
+        }
+        if is_paused {
+            node.gates |= route.gates();
+        } else if let Some(link) = node.open_link(links, route) {
+            let asks = trip.hop == Hop::Asked;
+            return Some(Step::Send { link, asks });
+        }
+        let waiting = node.waiting.saturating_add(1);
+        if mem::replace(&mut node.waiting, waiting) == 0 {
+            self.provide(links, cx, id);
+        }
+        Some(Step::Wait)
+    }
+}
+
+/// Gives a call a slot, unless its node has `taken` its share: a quarter of the ring is kept for
+/// the others, in case this one has stopped answering.
+#[inline]
+fn claim_share<F: FrontEnd>(
+    cx: &mut Context<F>,
+    request: &Request,
+    taken: usize,
+    since: Instant,
+) -> Option<CallId> {
+    let slots = cx.ring.slots().len();
+    if taken == 0 || taken < slots - slots.div_ceil(4) {
+        return claim(cx, request);
+    }
+    // While the node is merely busy, keeping the line in order is fair, and costs no search.
+    cx.holds_line = !cx.is_due(since.after(cx.patience()));
+    None
+}
+
+#[inline]
+fn claim<F: FrontEnd>(cx: &mut Context<F>, request: &Request) -> Option<CallId> {
+    let call = cx.ring.claim(request, request.terms.link() as u8)?;
+    let slot = cx.ring.get_mut(call.index)?;
+    (slot.trip, slot.asks, slot.redirected) = (Trip::NEW, false, false);
+    Some(call)
+}

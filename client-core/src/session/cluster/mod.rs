@@ -1,0 +1,220 @@
+//! Several servers behind one session: Redis Cluster, or a fleet that the client shards itself.
+//!
+//! A routed call goes straight onto its node's link if that is ready. Any other waits in one of two
+//! queues, in its slot of the ring, and [`Cluster::settle`] looks at it again after each change.
+
+mod atlas;
+mod berths;
+mod dispatch;
+mod leases;
+mod node;
+mod redirects;
+mod refresh;
+mod route;
+mod table;
+
+use core::{
+    ops::{Deref, DerefMut},
+    time::Duration,
+};
+
+use resplet_router::{Sharding, SlotMap};
+
+pub(crate) use self::redirects::Trip;
+pub use self::{
+    atlas::{Atlas, Layout, NodeInfo},
+    berths::Berth,
+    node::{Host, Node, NodeId, Role},
+    route::Route,
+};
+use self::{refresh::Refresh, table::TableReader};
+use super::{
+    CallId, FrontEnd, Link, MAIN_LINK, Request, SUBSCRIBER_LINK,
+    context::Context,
+    ring::{Index, Queue},
+};
+use crate::{
+    Instant,
+    config::{Address, ConfigError},
+    reply::Item,
+    time::Span,
+};
+
+/// Where a front end keeps what a [`Cluster`] knows.
+pub trait Memory {
+    /// Room for the seeds and for the nodes that they announce.
+    type Nodes: DerefMut<Target = [Node]>;
+    /// One for each link of the session.
+    type Berths: DerefMut<Target = [Berth]>;
+    /// The slots' owners.
+    type Map: DerefMut<Target = SlotMap>;
+    /// What places a fleet's keys.
+    type Sharding: Deref<Target: Sharding>;
+}
+
+/// How a client treats a cluster.
+#[derive(Clone, Copy, Debug)]
+pub struct ClusterSettings {
+    replica_reads: bool,
+    refresh_period: Span,
+}
+
+impl ClusterSettings {
+    /// Every command goes to a primary, and the slot table is read anew each minute.
+    pub const DEFAULT: Self = Self {
+        replica_reads: false,
+        refresh_period: Span::from_millis(60_000),
+    };
+
+    /// Sends commands that only read to a replica, whose data may lag behind the client's writes.
+    pub const fn with_replica_reads(mut self) -> Self {
+        self.replica_reads = true;
+        self
+    }
+
+    /// How often the slot table is read when no redirect or lost node calls for it.
+    pub const fn with_refresh_period(mut self, period: Option<Duration>) -> Self {
+        self.refresh_period = match period {
+            Some(period) => Span::period(period),
+            None => Span::FOREVER,
+        };
+        self
+    }
+}
+
+/// The nodes, the slots' owners and the calls that wait for them.
+pub struct Cluster<M: Memory> {
+    layout: Layout,
+    settings: ClusterSettings,
+    nodes: M::Nodes,
+    /// How many of `nodes` are in use. The seeds come first.
+    node_count: u16,
+    seed_count: u16,
+    berths: M::Berths,
+    map: M::Map,
+    sharding: Option<M::Sharding>,
+    /// Whether `nodes` has every primary.
+    is_complete: bool,
+    /// Calls that have come back from a link. They go ahead of those that are `fresh`.
+    returned: Queue,
+    fresh: Queue,
+    /// When the calls that were told to try again do so.
+    resume_at: Instant,
+    /// Links that are closing, and that no node has been promised.
+    links_freeing: u8,
+    refresh: Refresh,
+    table: TableReader,
+}
+
+/// Why a session turns to its cluster.
+pub enum Occasion<'a> {
+    /// A call wants a slot.
+    Submit(&'a mut [Link], &'a Request, &'a mut Option<CallId>),
+    /// Something may have changed for the calls that wait.
+    Change(&'a mut [Link]),
+    /// This link has closed.
+    Closed(&'a mut [Link], usize),
+    /// An item of the answer to `HELLO` has come.
+    Greeted(&'a Item<'a>),
+    /// An item of the slot table has come.
+    Table { item: &'a Item<'a>, last: bool },
+    /// A call has got this error. The answer is whether it will be sent again.
+    Refused(Index, &'a [u8]),
+    /// The last reply of this call has gone by unread.
+    Skipped(Option<Index>),
+}
+
+/// What a [`Session`](super::Session) asks of a [`Cluster`], the only implementation.
+#[allow(missing_docs, reason = "only the core calls these")]
+pub trait Steer<F: FrontEnd> {
+    /// Gives false where the occasion asks no question.
+    fn steer(&mut self, cx: &mut Context<F>, occasion: Occasion<'_>) -> bool;
+    fn atlas(&self) -> &dyn Atlas;
+}
+
+impl<M: Memory> Cluster<M> {
+    /// A cluster that is reached through any of `servers` or, with a `sharding`, a fleet of them.
+    pub fn new<'a>(
+        servers: impl IntoIterator<Item = Address<'a>>,
+        sharding: Option<M::Sharding>,
+        settings: ClusterSettings,
+        (mut nodes, berths, map): (M::Nodes, M::Berths, M::Map),
+    ) -> Result<Self, ConfigError> {
+        let (layout, role) = match sharding {
+            Some(_) => (Layout::Fleet, Role::Primary),
+            None => (Layout::Unknown, Role::Unlisted),
+        };
+        let (mut rooms, mut count) = (nodes.iter_mut().take(NodeId::LIMIT), 0);
+        for server in servers {
+            let (room, host) = (rooms.next(), Host::new(server.host.as_bytes()));
+            let (room, host) = room.zip(host).ok_or(ConfigError::Servers)?;
+            *room = Node::new(host, server.port, role);
+            count += 1;
+        }
+        if count == 0 {
+            return Err(ConfigError::Servers);
+        }
+        Ok(Self {
+            layout,
+            settings,
+            nodes,
+            node_count: count,
+            seed_count: count,
+            berths,
+            map,
+            sharding,
+            is_complete: layout == Layout::Fleet,
+            returned: Queue::EMPTY,
+            fresh: Queue::EMPTY,
+            resume_at: Instant::default(),
+            links_freeing: 0,
+            refresh: Refresh::default(),
+            table: TableReader::default(),
+        })
+    }
+
+    /// Catches up with the links, and moves on every call that can move.
+    fn settle<F: FrontEnd>(&mut self, links: &mut [Link], cx: &mut Context<F>) {
+        cx.needs_steering = false;
+        self.survey_links(links, cx);
+        self.find_strays(cx);
+        self.dispatch_waiting(links, cx);
+        self.refresh_if_due(links, cx);
+    }
+}
+
+impl<M: Memory, F: FrontEnd> Steer<F> for Cluster<M> {
+    fn steer(&mut self, cx: &mut Context<F>, occasion: Occasion<'_>) -> bool {
+        match (self.layout, occasion) {
+            (Layout::Unknown, _) if cx.settings.proxy => self.layout = Layout::Single,
+            (_, Occasion::Table { item, last }) => self.read_table(cx, *item, last),
+            (Layout::Unknown, Occasion::Greeted(item)) => self.read_greeting(*item),
+            (Layout::Unknown, Occasion::Closed(links, link)) => self.try_next_seed(links, cx, link),
+            (Layout::Unknown | Layout::Single, _) | (_, Occasion::Greeted(_)) => {}
+            (_, Occasion::Submit(links, request, call)) => {
+                *call = self.submit(links, cx, request);
+                return false;
+            }
+            (_, Occasion::Change(links)) => self.settle(links, cx),
+            (_, Occasion::Closed(links, link)) => {
+                self.handle_closed(links, cx, link);
+                self.settle(links, cx);
+            }
+            (Layout::Fleet, _) => {}
+            (_, Occasion::Refused(call, error)) => return self.redirect(cx, call, error).is_some(),
+            (_, Occasion::Skipped(call)) => self.take_back(cx, call),
+        }
+        cx.layout = self.layout;
+        if self.layout.is_routed() {
+            cx.subscriber_link = match cx.front_end.subscriptions() {
+                Some(_) => SUBSCRIBER_LINK,
+                None => MAIN_LINK,
+            };
+        }
+        false
+    }
+
+    fn atlas(&self) -> &dyn Atlas {
+        self
+    }
+}

@@ -1,0 +1,183 @@
+//! The servers that a cluster knows of.
+
+use super::{Cluster, Memory};
+use crate::{Cause, Instant, config::Address, session::link::Backoff};
+
+/// Names a node for as long as the client knows it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NodeId(pub(crate) u16);
+
+impl NodeId {
+    /// The most nodes that a client knows at once.
+    pub const LIMIT: usize = 4_096;
+
+    /// The node at this position in a fleet's list of servers, or among a cluster's nodes.
+    pub const fn new(index: u16) -> Self {
+        // Beyond the limit there is no node, and a route must not wrap round to one.
+        match (index as usize) < Self::LIMIT {
+            true => Self(index),
+            false => Self::NONE,
+        }
+    }
+
+    /// That position.
+    pub const fn index(self) -> u16 {
+        self.0
+    }
+
+    pub(super) const NONE: Self = Self(Self::LIMIT as u16);
+}
+
+/// What a node does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// It serves slots, or is one of a fleet.
+    Primary,
+    /// It is a seed that the cluster calls by another name, has no slots yet, or has left.
+    Unlisted,
+    /// It copies a primary.
+    Replica,
+}
+
+/// A node's name or address. Without the `alloc` feature it has at most 96 bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Host(Text);
+
+#[cfg(feature = "alloc")]
+type Text = alloc::string::String;
+#[cfg(not(feature = "alloc"))]
+type Text = heapless::String<96, u8>;
+
+impl Host {
+    /// `None` if these bytes cannot be one.
+    pub fn new(bytes: &[u8]) -> Option<Self> {
+        let mut host = Self::default();
+        host.extend(bytes).map(|()| host)
+    }
+
+    /// `None` if the bytes cannot be part of a host's name, or make it too long.
+    pub(super) fn extend(&mut self, bytes: &[u8]) -> Option<()> {
+        let is_name = bytes.iter().all(u8::is_ascii_graphic) && self.0.len() + bytes.len() <= 255;
+        let text = str::from_utf8(bytes).ok().filter(|_| is_name)?;
+        core::fmt::Write::write_str(&mut self.0, text).ok()
+    }
+
+    /// The name.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Memory for one node.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub(super) host: Host,
+    port: u16,
+    pub(super) role: Role,
+    /// The slot table that is being read has named it.
+    pub(super) is_listed: bool,
+    /// The replica that answers this client's reads.
+    pub(super) replica: Option<NodeId>,
+    /// The link that takes its shared calls, or soon will.
+    pub(super) link: Option<u8>,
+    /// Why its last connection failed, until another is ready.
+    pub(super) outage: Option<Cause>,
+    /// Its waiting calls are to fail, as waiting would not help.
+    pub(super) rejects: bool,
+    pub(super) backoff: Backoff,
+    /// How many calls wait for it, and since when.
+    pub(super) waiting: u16,
+    pub(super) waiting_since: Instant,
+    /// Each bit holds back the calls of one slot in 64, which might otherwise overtake older ones.
+    pub(super) gates: u64,
+}
+
+impl Node {
+    /// Room that is not in use.
+    pub const EMPTY: Self = Self::new(Host(Text::new()), 0, Role::Primary);
+
+    pub(super) const fn new(host: Host, port: u16, role: Role) -> Self {
+        Self {
+            host,
+            port,
+            role,
+            is_listed: false,
+            replica: None,
+            link: None,
+            outage: None,
+            rejects: false,
+            backoff: Backoff::NONE,
+            waiting: 0,
+            waiting_since: Instant::from_micros(0),
+            gates: 0,
+        }
+    }
+
+    pub(super) fn address(&self) -> Address<'_> {
+        Address::new(self.host.as_str(), self.port)
+    }
+}
+
+impl<M: Memory> Cluster<M> {
+    pub(super) fn nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
+        (0..self.node_count).map(NodeId).zip(self.nodes.iter())
+    }
+
+    pub(super) fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
+        self.nodes.iter_mut().take(self.node_count.into())
+    }
+
+    pub(super) fn node_ref(&self, id: NodeId) -> Option<&Node> {
+        let node = self.nodes.get(usize::from(id.0));
+        node.filter(|_| id.0 < self.node_count)
+    }
+
+    pub(super) fn node_mut(&mut self, id: NodeId) -> Option<&mut Node> {
+        let node = self.nodes.get_mut(usize::from(id.0));
+        node.filter(|_| id.0 < self.node_count)
+    }
+
+    /// The node that was announced over `link`. If it is new, it may take the room of a node whose
+    /// role passes `may_replace`.
+    pub(super) fn intern(
+        &mut self,
+        link: usize,
+        (host, port): (Host, u16),
+        may_replace: fn(Role) -> bool,
+    ) -> Option<NodeId> {
+        let host = match host.as_str() {
+            "" => self.node_ref(self.berths.get(link)?.node)?.host.clone(),
+            _ => host,
+        };
+        let is_same = |node: &Node| node.port == port && node.host == host;
+        if let Some((id, _)) = self.nodes().find(|(_, node)| is_same(node)) {
+            return Some(id);
+        }
+        if usize::from(self.node_count) < self.nodes.len().min(NodeId::LIMIT) {
+            self.node_count += 1;
+            return self.replace(NodeId(self.node_count - 1), host, port);
+        }
+        let is_spare = |&(id, node): &(NodeId, &Node)| {
+            let is_used = node.waiting > 0 || self.berths.iter().any(|berth| berth.holds(id));
+            id.0 >= self.seed_count && !is_used && may_replace(node.role)
+        };
+        let spares = self.nodes().filter(is_spare);
+        let (id, node) = spares.min_by_key(|(_, node)| node.role == Role::Primary)?;
+        self.is_complete &= node.role != Role::Primary;
+        self.forget(id);
+        self.replace(id, host, port)
+    }
+
+    /// Sends no more slots' calls to this node.
+    pub(super) fn forget(&mut self, id: NodeId) {
+        self.map.forget(id.0);
+        for node in self.nodes_mut() {
+            node.replica.take_if(|replica| *replica == id);
+        }
+    }
+
+    fn replace(&mut self, id: NodeId, host: Host, port: u16) -> Option<NodeId> {
+        *self.node_mut(id)? = Node::new(host, port, Role::Unlisted);
+        Some(id)
+    }
+}

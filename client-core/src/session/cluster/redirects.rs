@@ -1,0 +1,125 @@
+//! `MOVED`, `ASK`, `TRYAGAIN` and `CLUSTERDOWN`: the call has not run, and is sent again.
+
+use core::time::Duration;
+
+use resplet_router::{Destination, MalformedRedirect, Redirect};
+
+use super::{Cluster, Host, Memory, NodeId, Role, route::Target};
+use crate::{
+    config::RetryPolicy,
+    session::{
+        FrontEnd,
+        context::Context,
+        ring::{Caller, Index, Place},
+    },
+    time::Span,
+};
+
+/// How often a call is sent, and how long it pauses: about three seconds in all.
+const RESENDS: RetryPolicy =
+    RetryPolicy::exponential(Duration::from_millis(2), Duration::from_millis(250))
+        .with_max_tries(24);
+
+/// A call that is moved more often than this has met nodes that disagree, and gives them time.
+const PROMPT_MOVES: u8 = 3;
+
+/// The redirects that a call has had.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Trip {
+    /// Where the last one pointed.
+    pub(super) node: NodeId,
+    pub(super) hop: Hop,
+    tries: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Hop {
+    First,
+    Moved,
+    Asked,
+    Paused,
+}
+
+impl Trip {
+    pub(crate) const NEW: Self = Self {
+        node: NodeId(0),
+        hop: Hop::First,
+        tries: 0,
+    };
+
+    pub(super) fn is_redirected(self) -> bool {
+        self.hop != Hop::First
+    }
+}
+
+impl<M: Memory> Cluster<M> {
+    /// `None` if the error is the caller's to see.
+    pub(super) fn redirect<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        call: Index,
+        error: &[u8],
+    ) -> Option<()> {
+        let slot = cx.ring.get(call)?;
+        let (link, tries) = (slot.link.into(), slot.trip.tries + 1);
+        if let Target::Node(_) = slot.request.terms.route.target() {
+            return None;
+        }
+        let (hop, node) = match Redirect::parse(error)? {
+            Ok(Redirect::Moved(to)) => match self.learn_owner(link, to) {
+                Some(node) if tries <= PROMPT_MOVES => (Hop::Moved, Some(node)),
+                _ => (Hop::Paused, None),
+            },
+            Ok(Redirect::Ask(to)) => match self.node_at(link, to) {
+                Some(node) => (Hop::Asked, Some(node)),
+                // There will be room for it once other calls are done with their nodes.
+                None => (Hop::Paused, None),
+            },
+            Ok(Redirect::TryAgain) => (Hop::Paused, None),
+            Ok(Redirect::ClusterDown) => {
+                self.refresh.is_wanted = true;
+                (Hop::Paused, None)
+            }
+            Err(MalformedRedirect::UnknownNode) => (Hop::Moved, None),
+            Err(MalformedRedirect::Syntax) => return None,
+        };
+        cx.needs_steering = true;
+        let pause = RESENDS.span(tries.into(), Span(0), cx.random())?;
+        if hop == Hop::Paused && self.resume_at <= cx.now {
+            self.resume_at = cx.arm_in(pause);
+        }
+        let (slot, node) = (cx.ring.get_mut(call)?, node.unwrap_or(NodeId::NONE));
+        (slot.trip, slot.redirected) = (Trip { node, hop, tries }, true);
+        Some(())
+    }
+
+    /// Queues a redirected call again, now that its link is done with it.
+    pub(super) fn take_back<F: FrontEnd>(&mut self, cx: &mut Context<F>, call: Option<Index>) {
+        let fresh_deadline = cx.now.after(cx.settings.timeout);
+        if let Some(index) = call
+            && let Some(slot) = cx.ring.get_mut(index)
+            && slot.redirected
+            && slot.caller == Caller::Present
+        {
+            slot.place = Place::Waiting;
+            // Its wait counts only while it is at a server.
+            if slot.request.terms.blocking {
+                slot.request.deadline = fresh_deadline;
+            }
+            cx.ring.push(&mut self.returned, index);
+            cx.needs_steering = true;
+        }
+    }
+
+    fn node_at(&mut self, link: usize, to: Destination<'_>) -> Option<NodeId> {
+        self.intern(link, (Host::new(to.host.as_bytes())?, to.port), |_| true)
+    }
+
+    fn learn_owner(&mut self, link: usize, to: Destination<'_>) -> Option<NodeId> {
+        self.refresh.is_wanted = true;
+        let id = self.node_at(link, to)?;
+        self.node_mut(id)?.role = Role::Primary;
+        self.map.assign(to.slot..=to.slot, id.0);
+        Some(id)
+    }
+}

@@ -1,0 +1,147 @@
+//! What a cluster asks of the links that it lends to one node after another.
+
+use core::mem;
+
+use super::{
+    Link, Phase, Tenancy,
+    errands::{READONLY, SLOT_TABLE},
+    subscriptions::Occasion,
+};
+use crate::{
+    Cause, Instant,
+    session::{
+        FrontEnd,
+        context::Context,
+        ring::{Index, Place, Queue},
+    },
+};
+
+/// Where a server stands in the retry policy. It stays with the server when its link moves on.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::session) struct Backoff {
+    failures: u32,
+    first_failure: Instant,
+    pub(in crate::session) retry_at: Instant,
+}
+
+impl Backoff {
+    pub(in crate::session) const NONE: Self = Self {
+        failures: 0,
+        first_failure: Instant::from_micros(0),
+        retry_at: Instant::from_micros(0),
+    };
+}
+
+impl Link {
+    pub(in crate::session) fn is_ready(&self) -> bool {
+        self.phase == Phase::Ready
+    }
+
+    /// Whether it takes calls, or is on its way there.
+    pub(in crate::session) fn is_live(&self) -> bool {
+        use Phase::{Greeting, Opening, Ready, Wanted};
+        matches!(self.phase, Wanted | Opening | Greeting | Ready)
+    }
+
+    /// Whether the front end has no connection for it, and is making none.
+    pub(in crate::session) fn is_closed(&self) -> bool {
+        matches!(self.phase, Phase::Idle | Phase::Wanted | Phase::Waiting)
+    }
+
+    /// Whether calls are waiting to be sent on it.
+    pub(in crate::session) fn has_backlog(&self) -> bool {
+        !self.queued.is_empty()
+    }
+
+    pub(in crate::session) fn is_quiet(&self) -> bool {
+        !self.owes() && !self.has_backlog()
+    }
+
+    /// When the server was last heard, or first asked after that.
+    pub(in crate::session) fn last_active(&self) -> Instant {
+        self.timer
+    }
+
+    /// Whether the server has kept a reply waiting for longer than a healthy one would.
+    pub(in crate::session) fn is_slow<F: FrontEnd>(&self, cx: &Context<F>) -> bool {
+        self.owes() && self.timer.after(cx.patience()) <= cx.now
+    }
+
+    pub(in crate::session) fn load(&mut self) -> usize {
+        if self.is_quiet() {
+            self.load = 0;
+        }
+        self.load.into()
+    }
+
+    /// Takes a call that has its slot.
+    pub(in crate::session) fn adopt<F: FrontEnd>(&mut self, cx: &mut Context<F>, index: Index) {
+        if let Some(slot) = cx.ring.get_mut(index) {
+            (slot.link, slot.place) = (self.id, Place::Queued);
+        }
+        self.load = self.load.saturating_add(1);
+        cx.ring.push(&mut self.queued, index);
+    }
+
+    /// Opens it, for a server with this past.
+    pub(in crate::session) fn open_for<F: FrontEnd>(&mut self, cx: &mut Context<F>, past: Backoff) {
+        (self.failures, self.first_failure) = (past.failures, past.first_failure);
+        self.enter(cx, Phase::Wanted);
+    }
+
+    /// Closes it for another server's sake, without failing a call.
+    pub(in crate::session) fn vacate<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        // No key is watched yet, so none is lost.
+        self.wire.was_ready = false;
+        match self.phase {
+            Phase::Ready | Phase::Draining => self.drain(cx, Cause::Unused),
+            _ => self.close(cx, Cause::Unused),
+        }
+        self.settle(cx);
+    }
+
+    /// Keeps a link closed that has just closed, and gives its unsent calls and its server's past.
+    /// That is `None` if the retry policy has given up.
+    pub(in crate::session) fn moor(&mut self) -> (Queue, Option<Backoff>) {
+        let backoff = match (mem::replace(&mut self.phase, Phase::Idle), self.cause) {
+            (Phase::Waiting, _) => Some(Backoff {
+                failures: self.failures,
+                first_failure: self.first_failure,
+                retry_at: self.timer,
+            }),
+            (_, Some(cause)) if cause.is_clients_choice() => Some(Backoff::NONE),
+            _ => None,
+        };
+        (mem::replace(&mut self.queued, Queue::EMPTY), backoff)
+    }
+
+    /// Ends the wait before its next try.
+    pub(in crate::session) fn hurry<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        if self.phase == Phase::Waiting {
+            self.rest(cx);
+        }
+    }
+
+    /// Closes it, so that no transaction runs unguarded where the server has ended the watch.
+    pub(in crate::session) fn lose_watch<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        self.tenancy = Tenancy::WatchLost;
+        self.close(cx, Cause::Abandoned);
+    }
+
+    pub(in crate::session) fn can_run_errand(&self) -> bool {
+        self.is_ready() && self.wire.errands.is_idle() && !self.is_mid_call()
+    }
+
+    pub(in crate::session) fn ask_for_table<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        self.start_errand(cx, SLOT_TABLE);
+    }
+
+    pub(in crate::session) fn ask_for_reads<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        self.start_errand(cx, READONLY);
+    }
+
+    /// Fails the subscriptions, for which there is no link.
+    pub(in crate::session) fn evict_subscribers<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        self.tend(cx, Occasion::Homeless);
+    }
+}

@@ -1,0 +1,193 @@
+//! The client of Redis Cluster, or of a fleet of servers that it shards itself.
+//!
+//! ```no_run
+//! # use resplet_embassy::{Address, Config, Connector, Resources};
+//! use resplet_embassy::cluster::{self, ClusterResources, Servers};
+//!
+//! # async fn example(connectors: [impl Connector; 2], seed: u64) -> Result<(), Box<dyn std::error::Error>> {
+//! let mut resources = Resources::<4, 256, 256, 2>::new();
+//! let mut map = ClusterResources::<8, 32, 2>::new();
+//! let spare_seeds = [Address::new("10.0.0.2", 6379)];
+//! let (redis, runner) = cluster::new(
+//!     connectors,
+//!     Config::from_url("redis://10.0.0.1")?,
+//!     Servers::cluster(&spare_seeds),
+//!     (&mut resources, &mut map),
+//!     seed,
+//! )?;
+//! # Ok(()) }
+//! ```
+
+use core::{marker::PhantomData, mem::MaybeUninit, time::Duration};
+
+use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
+pub use resplet_core::session::{NodeId, NodeInfo, Role};
+use resplet_core::{
+    command::{Routed, Routes},
+    config::{Address, Config, ConfigError},
+    session::{Atlas, Berth, Cluster, ClusterSettings, Memory, Node},
+};
+pub use resplet_router::sharding::{self, Sharding};
+use resplet_router::{SlotMap, SlotRange};
+
+#[cfg(feature = "std")]
+pub use crate::hosted::with_cluster;
+use crate::{Clock, Connector, Connectors, Handle, Resources, Runner, locate::Announced};
+
+/// The handle that tasks share. It has every method of [`Client`](crate::Client).
+pub type ClusterClient<'a, M = CriticalSectionRawMutex> =
+    resplet_core::command::Client<Routed<Handle<'a, M>>>;
+
+/// Which servers a client has, and how it treats them.
+#[derive(Clone, Copy)]
+pub struct Servers<'a> {
+    addresses: &'a [Address<'a>],
+    sharding: Option<&'a (dyn Sharding + Sync)>,
+    settings: ClusterSettings,
+    rewrite: Announced<'a>,
+}
+
+impl<'a> Servers<'a> {
+    /// The cluster of the server in the [`Config`], or of any of `spare_seeds` if that is down. If
+    /// the first that answers is not part of a cluster, it is the client's one server.
+    pub const fn cluster(spare_seeds: &'a [Address<'a>]) -> Self {
+        Self {
+            addresses: spare_seeds,
+            sharding: None,
+            settings: ClusterSettings::DEFAULT,
+            rewrite: Announced(&|address| address),
+        }
+    }
+
+    /// These servers, among which `sharding` places the keys. The [`Config`]'s address is not used.
+    pub const fn fleet(servers: &'a [Address<'a>], sharding: &'a (dyn Sharding + Sync)) -> Self {
+        Self {
+            sharding: Some(sharding),
+            ..Self::cluster(servers)
+        }
+    }
+
+    /// Sends commands that only read to a replica, whose data may lag behind the client's writes.
+    pub const fn with_replica_reads(mut self) -> Self {
+        self.settings = self.settings.with_replica_reads();
+        self
+    }
+
+    /// How often the slot table is read when no redirect or lost node calls for it: each minute by
+    /// default.
+    pub const fn with_refresh_period(mut self, period: Option<Duration>) -> Self {
+        self.settings = self.settings.with_refresh_period(period);
+        self
+    }
+
+    /// Dials what `rewrite` gives in place of a node's address, as from outside a container
+    /// network. It is shown the seeds too.
+    pub const fn with_rewrite(
+        mut self,
+        rewrite: &'a (dyn Fn(Address<'_>) -> Address<'_> + Sync),
+    ) -> Self {
+        self.rewrite = Announced(rewrite);
+        self
+    }
+}
+
+/// The memory that a client needs for several servers, on top of its [`Resources`].
+///
+/// | Parameter | Meaning | When it is too small |
+/// |---|---|---|
+/// | `NODES` | The seeds, and the nodes that they announce | Keys cost redirects; commands for every primary fail |
+/// | `RANGES` | Runs of slots with one owner, at least 3 | Keys cost redirects |
+/// | `LINKS` | As in [`Resources`] | Nodes take turns, and each turn costs a connect |
+pub struct ClusterResources<'a, const NODES: usize, const RANGES: usize, const LINKS: usize> {
+    cluster: MaybeUninit<Cluster<Borrowed<'a>>>,
+    berths: [Berth; LINKS],
+    nodes: [Node; NODES],
+    map: SlotMap<[SlotRange; RANGES]>,
+}
+
+struct Borrowed<'a>(PhantomData<&'a ()>);
+
+impl<'a> Memory for Borrowed<'a> {
+    type Nodes = &'a mut [Node];
+    type Berths = &'a mut [Berth];
+    type Map = &'a mut SlotMap;
+    type Sharding = &'a (dyn Sharding + Sync);
+}
+
+impl<const NODES: usize, const RANGES: usize, const LINKS: usize>
+    ClusterResources<'_, NODES, RANGES, LINKS>
+{
+    /// Memory that no client uses yet.
+    pub const fn new() -> Self {
+        const { assert!(RANGES >= 3, "RANGES must be at least 3") };
+        Self {
+            cluster: MaybeUninit::uninit(),
+            berths: [Berth::EMPTY; LINKS],
+            nodes: [Node::EMPTY; NODES],
+            map: SlotMap::new(),
+        }
+    }
+}
+
+impl<const NODES: usize, const RANGES: usize, const LINKS: usize> Default
+    for ClusterResources<'_, NODES, RANGES, LINKS>
+{
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// [`new`](crate::new) for several servers.
+///
+/// A client with [inboxes](Runner::with_inboxes) keeps its second link for subscriptions.
+pub fn new<
+    'a,
+    C,
+    M,
+    const SLOTS: usize,
+    const TX: usize,
+    const RX: usize,
+    const LINKS: usize,
+    const NODES: usize,
+    const RANGES: usize,
+>(
+    connectors: impl Connectors<LINKS, Connector = C>,
+    config: Config<'a>,
+    servers: Servers<'a>,
+    (resources, memory): (
+        &'a mut Resources<'a, SLOTS, TX, RX, LINKS, M>,
+        &'a mut ClusterResources<'a, NODES, RANGES, LINKS>,
+    ),
+    seed: u64,
+) -> Result<(ClusterClient<'a, M>, ClusterRunner<'a, C, LINKS, M>), ConfigError>
+where
+    C: Connector,
+    M: RawMutex,
+{
+    let first = Some(config.address).filter(|_| servers.sharding.is_none());
+    let cluster = memory.cluster.write(Cluster::new(
+        first.into_iter().chain(servers.addresses.iter().copied()),
+        servers.sharding,
+        servers.settings,
+        (
+            &mut memory.nodes[..],
+            &mut memory.berths[..],
+            &mut memory.map as &mut SlotMap,
+        ),
+    )?);
+    let shared = resources.share(config.settings, seed, C::Clock::now);
+    shared.with(|state| state.session.set_cluster(cluster));
+    let runner = Runner::new(shared, connectors.into_array(), config, servers.rewrite);
+    Ok((ClusterClient::new(Routed::new(Handle::new(shared))), runner))
+}
+
+/// The runner of a [`ClusterClient`].
+pub type ClusterRunner<'a, C, const LINKS: usize, M = CriticalSectionRawMutex> =
+    Runner<'a, C, LINKS, M, Announced<'a>>;
+
+impl<M: RawMutex> Routes for Handle<'_, M> {
+    #[inline]
+    fn with_atlas<R>(self, read: impl FnOnce(&dyn Atlas) -> R) -> Option<R> {
+        self.0.lock(|state| state.session.atlas().map(read))
+    }
+}
