@@ -5,6 +5,7 @@
 
 mod features;
 mod get;
+mod helpers;
 mod race;
 
 use std::time::Duration;
@@ -38,6 +39,9 @@ fn main() {
         let clients = Clients::connect().await;
         if wanted("host-cpu") || wanted("host-rate") {
             get::run(&clients).await;
+        }
+        if wanted("helpers") {
+            helpers::run(&clients).await;
         }
         if wanted(features::ID) {
             features::run(&clients).await;
