@@ -40,9 +40,8 @@ pub(super) const STORE: Script = script!(
 local life=int(2,1)+stale
 if call('GET',KEYS[2])~=ARGV[1] then return 0 end
 call('SET',k,ARGV[4],'PX',life)
-call('DEL',KEYS[2],KEYS[3])
-if stale>0 then call('SET',KEYS[3],stale,'PX',life) end
-return 1"
+if stale>0 then call('SET',KEYS[3],stale,'PX',life) else call('DEL',KEYS[3]) end
+return call('DEL',KEYS[2])"
 );
 
 /// The times of [`Helpers::get_or_create`]. A [`Duration`] stands for [`Fill::new`].

@@ -41,6 +41,7 @@ pub(super) const UPDATE: Script = script!(
     "local ttl=ARGV[2] and int(2,0)\n",
     roster!(),
     "if not call('ZSCORE',k,ARGV[1]) then return done(0) end
+if ttl==0 and call('ZCARD',k)==1 then return call('DEL',k) end
 if ttl==0 then call('ZREM',k,ARGV[1]) elseif ttl then call('ZADD',k,now+ttl,ARGV[1]) end
 return done(1)"
 );

@@ -2,6 +2,9 @@
 //!
 //! A script checks its numbers before it writes, as Redis does not undo half a script. Its source
 //! lies in a device's flash, so it is terse, and the Rust beside it has the comments.
+//!
+//! While a slot moves, a key that a script has removed belongs to the other node, and using it again
+//! fails. So a removal comes last, unless it is of expired members, which is safe to repeat.
 
 use core::time::Duration;
 

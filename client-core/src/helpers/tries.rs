@@ -60,10 +60,15 @@ impl<'a, D, R: Runtime> Tries<'a, D, R> {
 
 /// Whether an error is of an outage, a restart or a slot's move.
 fn may_pass(error: &Error) -> bool {
-    let codes: [&[u8]; 3] = [b"LOADING ", b"TRYAGAIN ", b"CLUSTERDOWN "];
+    let starts: [&[u8]; 4] = [
+        b"LOADING ",
+        b"TRYAGAIN ",
+        b"CLUSTERDOWN ",
+        b"ERR Script attempted to access a non local key",
+    ];
     match error {
         Error::NotSent(cause) | Error::OutcomeUnknown(cause) => *cause != Cause::Stopped,
-        Error::Server(error) => codes.iter().any(|code| error.as_bytes().starts_with(code)),
+        Error::Server(error) => starts.iter().any(|it| error.as_bytes().starts_with(it)),
         _ => false,
     }
 }

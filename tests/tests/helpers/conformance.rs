@@ -21,7 +21,7 @@ fn behind_twemproxy(kind: Kind, prepare: fn(Direct) -> Direct) {
     let servers = [(); 3].map(|()| Server::start(kind, &[]));
     let proxy = Twemproxy::start(&servers.each_ref().map(Into::into), None);
     block_on(async {
-        let redis = client(config(proxy.address().port()).with_protocol(Protocol::Resp2));
+        let redis = client(config(proxy.address().port()).with_proxy_mode().unwrap());
         let helpers = prepare(Helpers::new(redis, HostRuntime));
         suite::run(&helpers, Leases::Portable).await;
     });

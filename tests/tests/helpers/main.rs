@@ -1,5 +1,6 @@
 //! Locks, leases, limits and the other helpers, through the host client on real servers.
 
+mod clusters;
 mod conformance;
 mod contention;
 mod faults;

@@ -1,0 +1,107 @@
+//! The suite and the contention checker, on clusters.
+
+use resplet_core::command::Driver;
+use resplet_embassy::{
+    HostConnector, Resources,
+    cluster::{self, ClusterResources, Servers},
+    helpers::{Fill, HostRuntime},
+};
+use resplet_tests::{Cluster, Kind};
+use tokio::{task::block_in_place, time::sleep};
+
+use crate::{
+    contention::{CLIENTS, History},
+    harness::{Helpers, LONG, SHORT, block_on, config, forbidden, giving},
+    suite::{self, Leases},
+};
+
+/// Nothing fails over, however busy the machine is.
+const STEADY: [&str; 2] = ["--cluster-node-timeout", "60000"];
+
+fn connect(cluster: &Cluster) -> Helpers<impl Driver + use<>> {
+    let resources = Box::leak(Box::new(Resources::<16, 256, 256, 3>::new()));
+    let map = Box::leak(Box::new(ClusterResources::<8, 16, 3>::new()));
+    let (config, servers) = (config(cluster.nodes()[0].port()), Servers::cluster(&[]));
+    let (redis, mut runner) =
+        cluster::new([HostConnector; 3], config, servers, (resources, map), 1).unwrap();
+    tokio::spawn(async move { runner.run().await });
+    Helpers::new(redis, HostRuntime)
+}
+
+fn conforms(kind: Kind, args: &[&str], leases: Leases) {
+    let cluster = Cluster::start(kind, 3, 0, args);
+    block_on(async { suite::run(&connect(&cluster), leases).await });
+}
+
+#[test]
+fn redis() {
+    conforms(Kind::Redis, &STEADY, Leases::Portable);
+}
+
+#[test]
+fn valkey() {
+    conforms(Kind::Valkey, &STEADY, Leases::Portable);
+}
+
+#[test]
+fn ruvio() {
+    conforms(Kind::Ruvio, &[], Leases::Ruvios);
+}
+
+#[test]
+fn steps_that_remove_keys_finish_while_their_slot_moves() {
+    let cluster = Cluster::start(Kind::Redis, 2, 0, &STEADY);
+    let slot = resp_nostd::key_slot(b"t");
+    block_on(async {
+        let helpers = connect(&cluster);
+        let fresh = Fill {
+            stale: LONG,
+            ..Fill::new(LONG)
+        };
+        let brief = Fill {
+            ttl: SHORT,
+            ..fresh
+        };
+        helpers
+            .get_or_create("{t}cache", brief, giving("old"))
+            .await
+            .unwrap();
+        let mut permit = helpers.permit("{t}pumps", 1, LONG, LONG).await.unwrap();
+        sleep(2 * SHORT).await;
+
+        let refresh = helpers.get_or_create("{t}cache", fresh, async || {
+            cluster.begin_move(slot, 1 - cluster.owner_of(slot));
+            giving("new")().await
+        });
+        assert_eq!(refresh.await.unwrap(), "new");
+        assert_eq!(permit.release().await, Ok(true));
+        cluster.finish_move(slot, 1 - cluster.owner_of(slot));
+        let hit = helpers.get_or_create("{t}cache", fresh, forbidden).await;
+        assert_eq!(hit.unwrap(), "new");
+        assert_eq!(helpers.client().exists("{t}cache:stale").await, Ok(1));
+    });
+}
+
+#[test]
+fn contention_outlasts_slot_moves_and_a_restart() {
+    let args = [STEADY, ["--appendfsync", "always"]].concat();
+    let mut cluster = Cluster::start(Kind::Redis, 3, 0, &args);
+    let slot = resp_nostd::key_slot(b"shared");
+    block_on(async {
+        let clients: Vec<_> = (0..CLIENTS).map(|_| connect(&cluster)).collect();
+        History::check(&clients, 4, async |stage| {
+            let owner = cluster.owner_of(slot);
+            if stage == 2 {
+                return block_in_place(|| cluster.restart(owner));
+            }
+            let next = (owner + 1) % 3;
+            cluster.begin_move(slot, next);
+            for _ in 0..3 {
+                cluster.move_some_keys(slot, next, 8);
+                sleep(SHORT / 6).await;
+            }
+            block_in_place(|| cluster.finish_move(slot, next));
+        })
+        .await;
+    });
+}
