@@ -2,8 +2,9 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
+import { generateKeyPairSync, sign } from "node:crypto";
 import { once } from "node:events";
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, connect as dial } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -13,11 +14,13 @@ import { program, startChromium, startServer } from "./support/programs.js";
 
 const folder = mkdtempSync(join(tmpdir(), "resplet-bridge-"));
 const config = ["--config", join(folder, "bridge.toml")];
+const secret = { RESPLET_JWT_SECRET: "s".repeat(32) };
 let server, browser;
 
 before(async () => {
   const curve = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
-  const request = `req -x509 ${curve} -subj /CN=localhost -keyout .key.pem -out .certificate.pem`;
+  const uses = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+  const request = `req -x509 ${curve} -subj /CN=localhost ${uses} -keyout .key.pem -out .certificate.pem`;
   execFileSync("openssl", request.split(" "), { cwd: folder, stdio: "ignore" });
   cpSync("client-wasm/dist/index.js", join(folder, "index.js"));
   writeFileSync(join(folder, "index.html"), "<!doctype html><title>Test</title>");
@@ -25,7 +28,7 @@ before(async () => {
     config[1],
     `static = "."
      tls = { certificate = ".certificate.pem", key = ".key.pem" }
-     jwt = { secret = "${"s".repeat(32)}", issuer = "game", audience = "bridge" }
+     jwt = { issuer = "game", audience = "bridge" }
      limits.grace = "1m"`,
   );
   server = await startServer("redis");
@@ -40,13 +43,16 @@ after(async () => {
 function mint(ttl) {
   const grants = ["--write=mine:", "--read=board", "--subscribe=mine:", "--publish=mine:"];
   const args = ["token", ...config, ...grants, `--ttl=${ttl}`];
-  return execFileSync(program("RESPLET_BRIDGE"), args, { encoding: "utf8" }).trim();
+  return execFileSync(program("RESPLET_BRIDGE"), args, { encoding: "utf8", env: secret }).trim();
 }
 
-async function startBridge(t, { backend = server.port, port = 0, flags = [] } = {}) {
+async function startBridge(t, { backend = server.port, port = 0, flags = [], env = secret } = {}) {
   const addresses = [`--listen=127.0.0.1:${port}`, `--backend=redis://127.0.0.1:${backend}`];
   const args = [...config, ...addresses, ...flags];
-  const child = spawn(program("RESPLET_BRIDGE"), args, { stdio: ["ignore", "pipe", "ignore"] });
+  const child = spawn(program("RESPLET_BRIDGE"), args, {
+    env,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   t.after(() => child.kill("SIGKILL"));
   for await (const line of createInterface({ input: child.stdout })) {
     return { child, url: new URL(line.replace("listening on ", "")) };
@@ -108,6 +114,33 @@ test("a page from an origin that is not listed gets no socket", async (t) => {
   const page = await openPage(t, await startBridge(t, { flags: ["--origins=https://game.test"] }));
   const connecting = page.evaluate(() => logIn("1h", { timeoutMs: 1_000 }));
   await assert.rejects(connecting, /accept this page's origin/);
+});
+
+test("an RS256 token is checked against a key set that comes over verified HTTPS", async (t) => {
+  const { publicKey, privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+  const keys = [{ ...publicKey.export({ format: "jwk" }), kid: "a", alg: "RS256", use: "sig" }];
+  const [cert, key] = [".certificate.pem", ".key.pem"].map((name) => join(folder, name));
+  const identity = { cert: readFileSync(cert), key: readFileSync(key) };
+  const issuer = createHttpsServer(identity, (_, response) =>
+    response.end(JSON.stringify({ keys })),
+  );
+  await once(issuer.listen(0, "127.0.0.1"), "listening");
+  t.after(() => issuer.close());
+
+  const encode = (part) => Buffer.from(JSON.stringify(part)).toString("base64url");
+  const claims = { iss: "game", aud: "bridge", exp: 2 ** 32, resplet: { write: ["mine:"] } };
+  const signed = `${encode({ alg: "RS256", kid: "a" })}.${encode(claims)}`;
+  const password = `${signed}.${sign("sha256", Buffer.from(signed), privateKey).toString("base64url")}`;
+  const count = async (env) => {
+    const flags = [`--jwt-jwks=https://127.0.0.1:${issuer.address().port}/keys`];
+    const page = await openPage(t, await startBridge(t, { flags, env }));
+    return page.evaluate(async (password) => {
+      const db = await logIn("", { credentials: () => ({ password }), retry: { maxTries: 1 } });
+      return db.incr("mine:rsa");
+    }, password);
+  };
+  assert.equal(await count({ SSL_CERT_FILE: cert }), 1);
+  await assert.rejects(count({}), /cannot fetch the keys/);
 });
 
 test("tokens expire under load, and no command is lost or repeated", async (t) => {

@@ -119,9 +119,11 @@ fn fetch(url: &Uri) -> Result<String, ureq::Error> {
     let tls = TlsConfig::builder()
         .root_certs(roots.into())
         .unversioned_rustls_crypto_provider(crate::tls::provider());
+    let is_remote = url.scheme_str() == Some("https");
     let config = ureq::Agent::config_builder()
         .tls_config(tls.build())
-        .https_only(url.scheme_str() == Some("https"))
+        .https_only(is_remote)
+        .proxy(ureq::Proxy::try_from_env().filter(|_| is_remote))
         .timeout_global(Some(FETCH_TIMEOUT));
     config
         .build()

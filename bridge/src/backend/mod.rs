@@ -14,6 +14,7 @@ use futures_util::{StreamExt, stream};
 use resplet_core::config::RetryPolicy;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_rustls::TlsConnector;
+use tracing::warn;
 
 pub use address::Address;
 pub use node::{Credentials, Node, Stream, encode};
@@ -50,10 +51,7 @@ struct Known {
 
 impl Backends {
     pub fn new(settings: &Settings) -> io::Result<Self> {
-        let seeds = match &settings.backends[..] {
-            [] => vec![Node::default()],
-            seeds => seeds.to_vec(),
-        };
+        let seeds = settings.backends.clone();
         // The system's authorities are read only if they are needed.
         let none = seeds
             .iter()
@@ -113,6 +111,11 @@ impl Backends {
             } else {
                 failures.saturating_add(1)
             };
+            if failures == 1 {
+                warn!(
+                    "no backend says whether it is in a cluster; is it up, and may the bridge ask?"
+                );
+            }
             let retry = RetryPolicy::exponential(Duration::from_secs(1), SURVEY_PERIOD);
             let delay = retry.delay(failures, Duration::ZERO, fastrand::u32(..));
             sleep(delay.filter(|_| !answered).unwrap_or(SURVEY_PERIOD)).await;

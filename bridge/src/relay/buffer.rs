@@ -2,9 +2,9 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
 use std::pin::Pin;
-use std::task::Poll;
+use std::task::{Poll, ready};
 use std::{io, mem};
 
 use bytes::BufMut;
@@ -12,7 +12,14 @@ use tokio::io::AsyncRead;
 use tokio_util::io::poll_read_buf;
 
 /// The most that is read at once.
-pub const CAPACITY: usize = 256 << 10;
+pub const MAX_READ_BYTES: usize = 256 << 10;
+
+/// With room for padding, and for the few bytes that the last read left over.
+const CAPACITY: usize = MAX_READ_BYTES + (1 << 10);
+
+/// Reads start on a cache line. On AMD's Zen, the kernel copies four times slower to 16 bytes past a
+/// page boundary, which is just where the allocator puts a large block.
+const ALIGNMENT: usize = 64;
 
 const MAX_SPARES: usize = 4;
 
@@ -21,7 +28,10 @@ thread_local! {
     static SPARES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
 
-pub struct Buffer(Vec<u8>);
+pub struct Buffer {
+    bytes: Vec<u8>,
+    padding: usize,
+}
 
 impl Buffer {
     /// Gives `start` followed by up to `limit` bytes from `source`. The stream's end is an error.
@@ -31,39 +41,39 @@ impl Buffer {
         limit: usize,
     ) -> io::Result<Self> {
         poll_fn(|cx| {
-            let spare = SPARES.with_borrow_mut(Vec::pop);
-            let mut buffer = Self(spare.unwrap_or_else(|| Vec::with_capacity(CAPACITY)));
-            buffer.extend_from_slice(start);
-            let mut room = (&mut buffer.0).limit(limit);
-            match std::task::ready!(poll_read_buf(Pin::new(&mut *source), cx, &mut room))? {
+            let mut buffer = Self::starting_with(start);
+            let mut room = (&mut buffer.bytes).limit(limit);
+            match ready!(poll_read_buf(Pin::new(&mut *source), cx, &mut room))? {
                 0 => Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into())),
                 _ => Poll::Ready(Ok(buffer)),
             }
         })
         .await
     }
-}
 
-impl Deref for Buffer {
-    type Target = Vec<u8>;
-
-    fn deref(&self) -> &Vec<u8> {
-        &self.0
+    fn starting_with(start: &[u8]) -> Self {
+        let spare = SPARES.with_borrow_mut(Vec::pop);
+        let mut bytes = spare.unwrap_or_else(|| Vec::with_capacity(CAPACITY));
+        let padding = (bytes.as_ptr().addr() + start.len()).wrapping_neg() % ALIGNMENT;
+        bytes.resize(padding, 0);
+        bytes.extend_from_slice(start);
+        Self { bytes, padding }
     }
 }
 
-impl DerefMut for Buffer {
-    fn deref_mut(&mut self) -> &mut Vec<u8> {
-        &mut self.0
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes[self.padding..]
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.0.clear();
         SPARES.with_borrow_mut(|spares| {
-            if spares.len() < MAX_SPARES && self.0.capacity() == CAPACITY {
-                spares.push(mem::take(&mut self.0));
+            if spares.len() < MAX_SPARES {
+                spares.push(mem::take(&mut self.bytes));
             }
         });
     }

@@ -25,7 +25,7 @@ use crate::backend::{Address, Stream};
 use crate::census::Visit;
 use crate::ending::Ending;
 use crate::server::Shared;
-use buffer::Buffer;
+use buffer::{Buffer, MAX_READ_BYTES};
 use replies::ReplyFilter;
 use socket::ToPage;
 use upstream::{Outlet, Upstream};
@@ -94,11 +94,10 @@ async fn deliver_replies(
     shared: &Shared,
 ) -> Ending {
     loop {
-        let room = buffer::CAPACITY - filter.held_back().len();
-        let Ok(mut batch) = Buffer::read(&mut server, filter.held_back(), room).await else {
+        let Ok(buffer) = Buffer::read(&mut server, filter.held_back(), MAX_READ_BYTES).await else {
             return Ending::BackendClosed;
         };
-        let outcome = filter.filter(&mut batch);
+        let (batch, outcome) = filter.filter(&buffer);
         if !batch.is_empty() && page.send(&batch).await.is_err() {
             // The page's last requests may still be on their way, and a server whose replies are
             // left unread may never get to them.

@@ -1,5 +1,7 @@
 //! Passing the server's replies on, with each stand-in's error swapped for its refusal.
 
+use std::borrow::Cow;
+
 use resp_nostd::{ParseError, Parser};
 use tokio::sync::mpsc::Receiver;
 
@@ -42,9 +44,9 @@ impl ReplyFilter {
         self.is_drained
     }
 
-    /// Leaves in `batch` what the page must get; after an error, what came before the fault.
-    pub fn filter(&mut self, batch: &mut Vec<u8>) -> Result<(), ParseError> {
-        let mut input = &batch[..];
+    /// What the page must get of `batch`; after an error, what came before the fault.
+    pub fn filter<'a>(&mut self, batch: &'a [u8]) -> (Cow<'a, [u8]>, Result<(), ParseError>) {
+        let mut input = batch;
         // Only a batch with a swap is copied. `run` starts behind the last swap.
         let mut edited = Vec::new();
         let mut run = input;
@@ -77,13 +79,10 @@ impl ReplyFilter {
         input.clone_into(&mut self.held_back);
         let unchanged = &run[..run.len() - input.len()];
         if run.len() == batch.len() {
-            batch.truncate(unchanged.len());
-        } else {
-            edited.extend_from_slice(unchanged);
-            batch.clear();
-            batch.append(&mut edited);
+            return (unchanged.into(), outcome);
         }
-        outcome
+        edited.extend_from_slice(unchanged);
+        (edited.into(), outcome)
     }
 
     /// Whether `input` starts a reply of a kind that is awaited.

@@ -21,6 +21,13 @@ pub fn read(path: &Path) -> Result<Vec<Entry>, SettingError> {
     let table = DeTable::parse(file.text).map_err(|error| file.syntax_error(&error))?;
     let mut entries = Vec::new();
     file.read_table(table.get_ref(), "", &mut entries)?;
+    // More likely a failed export than a wish for the defaults, which have no authentication.
+    if entries.is_empty() {
+        return Err(SettingError(format!(
+            "{} holds no settings",
+            path.display()
+        )));
+    }
     Ok(entries)
 }
 

@@ -28,7 +28,6 @@ const DEFAULT_COMMANDS_PER_SECOND: u64 = 10_000;
 /// How a [`Bridge`](crate::Bridge) is set up, as [`Sources`] give it. All that it holds is valid.
 pub struct Settings {
     pub(crate) listen: SocketAddr,
-    /// With none, the server at `127.0.0.1:6379`.
     pub(crate) backends: Vec<Node>,
     pub(crate) backend_authorities: Option<Vec<CertificateDer<'static>>>,
     /// Where to dial instead of an announced address.
@@ -73,7 +72,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7379).into(),
-            backends: Vec::new(),
+            backends: vec![Node::default()],
             backend_authorities: None,
             rewrites: BTreeMap::new(),
             policy: Policy::default(),

@@ -59,6 +59,9 @@ impl Sources {
     pub fn check(&self) -> Result<Settings, SettingError> {
         let mut settings = Settings::default();
         let values = |name: &str| self.0.get(name).into_iter().flatten();
+        if values("backend").next().is_some() {
+            settings.backends.clear();
+        }
         for setting in SETTINGS {
             for value in values(setting.name) {
                 let outcome = (setting.set)(&mut settings, value);

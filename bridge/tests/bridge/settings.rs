@@ -55,6 +55,8 @@ fn a_wrong_flag_is_named_with_the_cause() {
         assert!(message.starts_with(&format!("error: {flag}:")), "{message}");
         assert!(message.contains(cause), "{message}");
     }
+    let empty = tempfile::NamedTempFile::new().unwrap();
+    assert!(complaint(&["--config", empty.path().to_str().unwrap()]).contains("no settings"));
     assert!(complaint(&["--config", "absent.toml"]).contains("cannot read \"absent.toml\""));
 }
 
