@@ -6,7 +6,7 @@ use std::thread;
 use tungstenite::Message;
 
 use crate::harness::{Bridge, bulk, commands};
-use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR};
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR, dead_backend};
 
 /// More than the sockets hold, so that some is still inside the bridge at the close.
 fn large_value() -> String {
@@ -48,10 +48,8 @@ fn replies_sent_before_the_server_closes_reach_the_page() {
 
 #[test]
 fn an_unreachable_backend_is_named_as_the_cause() {
-    // Bound and not listening, so that the port is nobody else's.
-    let socket = tokio::net::TcpSocket::new_v4().unwrap();
-    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let bridge = Bridge::start(&format!("redis://{}", socket.local_addr().unwrap()), &[]);
+    let (_socket, backend) = dead_backend();
+    let bridge = Bridge::start(&backend, &[]);
     let mut page = bridge.page();
     page.send(commands(&["PING"]));
     let reason = page.expect_close(4001);

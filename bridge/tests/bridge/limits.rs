@@ -64,7 +64,7 @@ fn idle_connections_go_sooner_when_the_bridge_is_full_but_blocked_ones_stay() {
 
 #[test]
 fn a_visitor_gets_only_so_long_for_its_request_and_for_its_login() {
-    let rig = Rig::with_tokens(&["--limits-handshake=1s"]);
+    let rig = Rig::with_tokens(&["--limits-handshake=3s"]);
     let (mut slow, silent) = (rig.bridge.dial(), rig.bridge.page());
     slow.write_all(b"GET / HTTP/1.1\r\nHost: local").unwrap();
     slow.read_to_end(&mut Vec::new()).unwrap();

@@ -11,6 +11,14 @@ pub const STAND_IN: &str = "AUTH";
 /// How Redis and Valkey answer it.
 pub const STAND_IN_ERROR: &str = "-ERR wrong number of arguments for 'auth' command\r\n";
 
+/// A URL whose port is bound and not listening, so that it is nobody else's.
+pub fn dead_backend() -> (tokio::net::TcpSocket, String) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let url = format!("redis://{}", socket.local_addr().unwrap());
+    (socket, url)
+}
+
 /// A bridge in front of a listening socket.
 pub struct Rig {
     pub bridge: Bridge,

@@ -12,7 +12,7 @@ use resplet_tests::eventually;
 use serde_json::{Value, json};
 
 use crate::harness::{Bridge, SECRET, TOKEN_NAMES, claims, commands, sign};
-use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR};
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR, dead_backend};
 
 /// Why the bridge refuses a token.
 #[track_caller]
@@ -182,23 +182,22 @@ fn a_key_set_is_fetched_again_when_its_signer_changes_keys() {
             write!(stream, "HTTP/1.0 200 OK\r\n\r\n{}", served.lock().unwrap()).unwrap();
         }
     });
-    let rig = Rig::start(&[TOKEN_NAMES, ["--jwt-jwks", &url]].concat());
-    let mut page = rig.bridge.page();
-    page.send(commands(&[&format!("AUTH {}", old.token())]));
-    assert!(page.expect_close(4001).contains("cannot fetch the keys"));
-
+    // With no server, a token that is admitted ends with the attempt to reach one.
+    let (_socket, backend) = dead_backend();
+    let bridge = Bridge::start(&backend, &[TOKEN_NAMES, ["--jwt-jwks", &url]].concat());
+    let outcome = |signer: &Signer| {
+        let mut page = bridge.page();
+        page.send(commands(&[&format!("AUTH {}", signer.token())]));
+        page.socket.read().unwrap().into_text().unwrap()
+    };
+    assert!(outcome(&old).contains("cannot fetch the keys"));
     for signer in [&old, &new] {
         *body.lock().unwrap() = signer.key_set();
-        rig.listener.set_nonblocking(true).unwrap();
-        eventually("the bridge dials for that token", || {
-            let mut page = rig.bridge.page();
-            page.send(commands(&[&format!("AUTH {}", signer.token())]));
-            std::thread::sleep(std::time::Duration::from_millis(200));
-            rig.listener.accept().is_ok()
+        eventually("that signer is trusted", || {
+            outcome(signer).contains("cannot reach")
         });
-        while rig.listener.accept().is_ok() {}
     }
-    assert!(refusal(&rig.bridge, &old.token()).contains("not signed"));
+    assert!(outcome(&old).contains("not signed"));
 }
 
 #[test]
