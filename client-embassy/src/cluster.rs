@@ -139,7 +139,7 @@ impl<const NODES: usize, const RANGES: usize, const LINKS: usize> Default
 
 /// [`new`](crate::new) for several servers.
 ///
-/// A client with [inboxes](Runner::with_inboxes) keeps its second link for subscriptions.
+/// Subscriptions take one link for each node that they are on, and never the first.
 pub fn new<
     'a,
     C,

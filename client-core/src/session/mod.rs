@@ -366,8 +366,9 @@ impl<F: FrontEnd> Session<F> {
         self.with_link(link, Link::handle_room);
     }
 
-    /// Parses from the front of `input`; what is left must be offered again. Says whether the link
-    /// [is held](Session::is_held).
+    /// Parses from the front of `input`; what is left must be offered again. Says whether it has
+    /// stopped early: the link [is held](Session::is_held), or its input must be offered again when
+    /// the session next wants [attention](Session::poll_attention).
     ///
     /// `capacity` is the most that the front end can offer at once, at least
     /// [`MIN_INPUT_CAPACITY`]. A string that does not fit it is handed out in chunks.
@@ -400,6 +401,7 @@ impl<F: FrontEnd> Session<F> {
         }
         match (self.cx.subscriber_link, self.links.get(SUBSCRIBER_LINK)) {
             (MAIN_LINK, _) => {}
+            _ if self.cx.layout.is_routed() => {}
             (_, Some(link)) if link.tenancy == Tenancy::Shared => {}
             _ => return Err(Error::NotSent(Cause::NoSpareLink)),
         }
@@ -412,6 +414,7 @@ impl<F: FrontEnd> Session<F> {
         if let Some(subscriptions) = self.cx.front_end.subscriptions() {
             subscriptions.handle_change(id);
         }
+        self.steer();
         self.cx.attention = true;
     }
 

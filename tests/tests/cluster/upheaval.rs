@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use resp_nostd::key_slot;
-use resplet_embassy::Error;
+use resplet_embassy::{Error, Event, Protocol};
 use resplet_tests::{Cluster, Kind, eventually};
 use tokio::{runtime::Runtime, task::JoinHandle};
 
@@ -118,22 +118,16 @@ fn counts_stay_exact_through_migration_and_nothing_applies_twice_through_failove
         cluster.kill(0);
         cluster.wait_until_agreed();
         for (index, results) in counters.finish(&runtime).into_iter().enumerate() {
-            // The replica may lack the last writes, so a count can fall, but never rise by more
+            // The replica may lack the last writes, so a count can fall short. It can never be more
             // than the calls that may have run.
-            let (mut last, mut maybe) = (0, 0);
-            for result in results {
-                match result {
-                    Ok(count) => {
-                        assert!(count <= last + maybe + 1, "{kind:?}: {count} after {last}");
-                        (last, maybe) = (count, 0);
-                    }
-                    Err(Error::OutcomeUnknown(_)) => maybe += 1,
-                    Err(Error::Server(error)) => assert_eq!(error.code(), "CLUSTERDOWN"),
-                    Err(other) => panic!("{other}"),
-                }
-            }
+            let may_have_run = results.iter().filter(|result| match result {
+                Ok(_) | Err(Error::OutcomeUnknown(_)) => true,
+                Err(Error::Server(error)) if error.code() == "CLUSTERDOWN" => false,
+                Err(other) => panic!("{kind:?}: {other}"),
+            });
             let stored = runtime.block_on(redis.get(Counters::key("failing", index)));
-            assert_eq!(stored, Ok(Some(last)));
+            assert_eq!(stored.transpose().as_ref(), results.last());
+            assert!(results.last().cloned().unwrap().unwrap() <= may_have_run.count() as i64);
         }
     }
 }
@@ -167,4 +161,38 @@ async fn watches_and_blocking_calls_follow_a_slot_that_moves() {
     cluster.move_slot(slot, 2);
     redis.rpush("{b}list", 7).await.unwrap();
     assert_eq!(popped.await.unwrap().unwrap().unwrap().value, 7);
+}
+
+/// Case 24.
+#[tokio::test]
+async fn shard_channels_follow_their_slots_and_all_channels_their_primaries() {
+    for (kind, protocol) in Kind::ALL
+        .into_iter()
+        .zip([Protocol::Resp3, Protocol::Resp2])
+    {
+        let mut cluster = Cluster::start(kind, 3, 1, &["--cluster-node-timeout", "3000"]);
+        let config = config(cluster.nodes()[1].port()).with_protocol(protocol);
+        let redis = start(config, Servers::cluster(&[]));
+        let mut shards = redis.ssubscribe(["a", "b", "c"]).await.unwrap();
+        let mut news = redis.subscribe("news").await.unwrap();
+        let mut hear_each = async |expects_gap: bool| {
+            if expects_gap {
+                assert_eq!(shards.next::<u32>().await, Ok(Event::Gap));
+            }
+            for (channel, value) in [("a", 1), ("b", 2), ("c", 3)] {
+                assert_eq!(redis.spublish(channel, value).await, Ok(1));
+                assert_eq!(shards.next().await, Ok(Event::Message(value)));
+            }
+        };
+        hear_each(false).await;
+        cluster.move_slot(key_slot(b"a"), 0);
+        hear_each(true).await;
+
+        cluster.kill(0);
+        cluster.wait_until_agreed();
+        hear_each(true).await;
+        assert_eq!(news.next::<u32>().await, Ok(Event::Gap));
+        redis.publish("news", 4).await.unwrap();
+        assert_eq!(news.next().await, Ok(Event::Message(4)));
+    }
 }

@@ -1,10 +1,10 @@
 //! Lends the links to the nodes, of which there may be many more.
 
-use super::{Atlas, Cluster, Layout, Memory, NodeId, leases::Pin};
+use super::{Cluster, Memory, NodeId, leases::Pin};
 use crate::{
     Cause,
     session::{
-        FrontEnd, Link, SUBSCRIBER_LINK,
+        FrontEnd, Link,
         context::Context,
         link::{Backoff, Tenancy},
     },
@@ -20,6 +20,7 @@ pub struct Berth {
     /// Calls of others, or older ones of its holder's, come before the next leased call.
     pub(super) is_busy: bool,
     pub(super) pin: Option<Pin>,
+    pub(super) has_subscribers: bool,
 }
 
 impl Berth {
@@ -30,6 +31,7 @@ impl Berth {
         allows_reads: false,
         is_busy: false,
         pin: None,
+        has_subscribers: false,
     };
 
     pub(super) fn holds(&self, node: NodeId) -> bool {
@@ -48,15 +50,15 @@ impl Berth {
     }
 }
 
-/// Whether this link is kept for the subscriptions.
-fn is_subscribers<F: FrontEnd>(id: usize, link: &Link, cx: &mut Context<F>) -> bool {
-    let is_free = link.tenancy == Tenancy::Shared;
-    id == SUBSCRIBER_LINK && is_free && cx.front_end.subscriptions().is_some()
-}
+impl Link {
+    /// Whether it carries the calls that all callers share.
+    pub(super) fn is_common(&self) -> bool {
+        self.tenancy == Tenancy::Shared && !self.is_venue
+    }
 
-/// Whether this link carries the calls that all callers share.
-pub(super) fn is_common<F: FrontEnd>(id: usize, link: &Link, cx: &mut Context<F>) -> bool {
-    link.tenancy == Tenancy::Shared && !is_subscribers(id, link, cx)
+    pub(super) fn is_vacant(&self) -> bool {
+        self.is_closed() && !self.is_live()
+    }
 }
 
 impl<M: Memory> Cluster<M> {
@@ -66,15 +68,8 @@ impl<M: Memory> Cluster<M> {
             (node.link, node.gates, node.waiting) = (None, 0, 0);
         }
         self.links_freeing = 0;
-        if let [only] = links {
-            only.evict_subscribers(cx);
-        }
         for (id, link) in links.iter_mut().enumerate() {
-            if is_subscribers(id, link, cx) {
-                self.house_subscribers(link, cx);
-            } else {
-                self.survey_link(id, link, cx);
-            }
+            self.survey_link(id, link, cx);
         }
     }
 
@@ -87,9 +82,12 @@ impl<M: Memory> Cluster<M> {
         let berth = self.berths.get_mut(id)?;
         let node = self.nodes.get_mut(usize::from(berth.node.0))?;
         berth.is_busy = false;
-        berth.is_closed = link.is_closed() && !link.is_live();
+        berth.is_closed = link.is_vacant() && !link.is_venue;
         if link.tenancy != Tenancy::Watching {
             berth.pin = None;
+        }
+        if link.is_venue {
+            return None;
         }
         if link.is_ready() {
             node.outage = None;
@@ -104,29 +102,6 @@ impl<M: Memory> Cluster<M> {
             self.links_freeing += 1;
         }
         Some(())
-    }
-
-    /// The node on which channels are published and subscribed to. Every client picks the same
-    /// one, as a fleet and Ruvio pass no message from one server to another.
-    fn meeting_point(&self) -> Option<NodeId> {
-        match self.layout {
-            Layout::Fleet => Some(NodeId(0)),
-            _ => self.owner(0),
-        }
-    }
-
-    fn house_subscribers<F: FrontEnd>(&mut self, link: &mut Link, cx: &mut Context<F>) {
-        if let Some(home) = self.meeting_point()
-            && let Some(berth) = self.berths.get_mut(SUBSCRIBER_LINK)
-            && berth.node != home
-        {
-            if link.is_closed() {
-                (berth.node, berth.is_closed) = (home, false);
-                link.hurry(cx);
-            } else {
-                link.vacate(cx);
-            }
-        }
     }
 
     /// Whether a connection to this node may be tried now.
@@ -155,10 +130,10 @@ impl<M: Memory> Cluster<M> {
         }
         let mut victim: Option<&mut Link> = None;
         for (index, link) in links.iter_mut().enumerate() {
-            if !is_common(index, link, cx) {
+            if !link.is_common() {
                 continue;
             }
-            if link.is_closed() && !link.is_live() {
+            if link.is_vacant() {
                 self.berths.get_mut(index)?.open(link, cx, id, backoff);
                 self.node_mut(id)?.link = Some(index as u8);
                 return Some(());
@@ -188,7 +163,7 @@ impl<M: Memory> Cluster<M> {
         berth.allows_reads = false;
         self.abandon_table(id);
         let has_failed = !cause.is_clients_choice();
-        if is_subscribers(id, link, cx) {
+        if link.is_venue {
             self.refresh.is_wanted |= has_failed;
             return None;
         }

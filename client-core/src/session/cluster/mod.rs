@@ -12,6 +12,7 @@ mod redirects;
 mod refresh;
 mod route;
 mod table;
+mod venues;
 
 use core::{
     ops::{Deref, DerefMut},
@@ -29,7 +30,7 @@ pub use self::{
 };
 use self::{refresh::Refresh, table::TableReader};
 use super::{
-    CallId, FrontEnd, Link, MAIN_LINK, Request, SUBSCRIBER_LINK,
+    CallId, FrontEnd, Link, MAX_LINKS, Request,
     context::Context,
     ring::{Index, Queue},
 };
@@ -100,6 +101,8 @@ pub struct Cluster<M: Memory> {
     fresh: Queue,
     /// When the calls that were told to try again do so.
     resume_at: Instant,
+    /// When the subscribers that were redirected do.
+    resubscribe_at: Instant,
     /// Links that are closing, and that no node has been promised.
     links_freeing: u8,
     refresh: Refresh,
@@ -120,6 +123,8 @@ pub enum Occasion<'a> {
     Table { item: &'a Item<'a>, last: bool },
     /// A call has got this error. The answer is whether it will be sent again.
     Refused(Index, &'a [u8]),
+    /// A subscription's command has got this error on this link. The answer is the same.
+    Unsubscribed(usize, &'a [u8]),
     /// The last reply of this call has gone by unread.
     Skipped(Option<Index>),
 }
@@ -167,6 +172,7 @@ impl<M: Memory> Cluster<M> {
             returned: Queue::EMPTY,
             fresh: Queue::EMPTY,
             resume_at: Instant::default(),
+            resubscribe_at: Instant::default(),
             links_freeing: 0,
             refresh: Refresh::default(),
             table: TableReader::default(),
@@ -176,6 +182,7 @@ impl<M: Memory> Cluster<M> {
     /// Catches up with the links, and moves on every call that can move.
     fn settle<F: FrontEnd>(&mut self, links: &mut [Link], cx: &mut Context<F>) {
         cx.needs_steering = false;
+        self.house_subscribers(links, cx);
         self.survey_links(links, cx);
         self.find_strays(cx);
         self.dispatch_waiting(links, cx);
@@ -202,14 +209,15 @@ impl<M: Memory, F: FrontEnd> Steer<F> for Cluster<M> {
             }
             (Layout::Fleet, _) => {}
             (_, Occasion::Refused(call, error)) => return self.redirect(cx, call, error).is_some(),
+            (_, Occasion::Unsubscribed(link, error)) => {
+                return self.redirect_subscriber(cx, link, error);
+            }
             (_, Occasion::Skipped(call)) => self.take_back(cx, call),
         }
         cx.layout = self.layout;
         if self.layout.is_routed() {
-            cx.subscriber_link = match cx.front_end.subscriptions() {
-                Some(_) => SUBSCRIBER_LINK,
-                None => MAIN_LINK,
-            };
+            // Each subscriber is given a link by its name instead.
+            cx.subscriber_link = MAX_LINKS;
         }
         false
     }

@@ -115,7 +115,7 @@ impl<M: Memory> Cluster<M> {
         self.intern(link, (Host::new(to.host.as_bytes())?, to.port), |_| true)
     }
 
-    fn learn_owner(&mut self, link: usize, to: Destination<'_>) -> Option<NodeId> {
+    pub(super) fn learn_owner(&mut self, link: usize, to: Destination<'_>) -> Option<NodeId> {
         self.refresh.is_wanted = true;
         let id = self.node_at(link, to)?;
         self.node_mut(id)?.role = Role::Primary;

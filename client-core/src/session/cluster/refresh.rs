@@ -2,7 +2,6 @@
 
 use super::{
     Cluster, Layout, Memory, NodeId, Role, TableReader,
-    berths::is_common,
     table::{Listing, Progress},
 };
 use crate::{
@@ -80,7 +79,7 @@ impl<M: Memory> Cluster<M> {
         // By turns, as one node's view may be out of date.
         for id in (refresh.link + 1..links.len()).chain(0..=refresh.link) {
             if let Some(link) = links.get_mut(id)
-                && is_common(id, link, cx)
+                && link.is_common()
                 && link.can_run_errand()
                 && !link.is_slow(cx)
             {

@@ -49,6 +49,9 @@ impl Link {
         while let Some(&type_byte) = input.first()
             && self.is_connected()
         {
+            if self.is_venue && self.tend(cx, Occasion::Listening) {
+                return true;
+            }
             let owner = self.owner(cx, type_byte);
             if let Some(call) = owner
                 && !reader.reads(call)
@@ -211,7 +214,7 @@ impl Link {
             None => Frame::Between,
         };
         // On a link that is kept for subscriptions, RESP2 sends notices as plain arrays.
-        let is_kept = self.id() != MAIN_LINK && self.id() == cx.subscriber_link;
+        let is_kept = self.id() != MAIN_LINK && self.venue(cx).is_some();
         match is_array && is_kept && self.phase != Phase::Greeting {
             true => Frame::Notice,
             false => frame,

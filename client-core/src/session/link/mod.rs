@@ -30,6 +30,8 @@ pub struct Link {
     id: u8,
     /// Whether `stall_check` is set.
     checks_stalls: bool,
+    /// A cluster has given it to subscribers.
+    pub(super) is_venue: bool,
     /// How many calls it has been given and has not answered, or more if some were abandoned.
     load: u16,
     /// The ring's cursors cut this link's calls into three runs. These wait for their turn.
@@ -163,6 +165,7 @@ impl Link {
         protocol: Protocol::Resp2,
         id: 0,
         checks_stalls: false,
+        is_venue: false,
         load: 0,
         queued: Queue::EMPTY,
         wire: Wire::NEW,

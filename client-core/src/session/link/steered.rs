@@ -5,7 +5,6 @@ use core::mem;
 use super::{
     Link, Phase, Tenancy,
     errands::{READONLY, SLOT_TABLE},
-    subscriptions::Occasion,
 };
 use crate::{
     Cause, Instant,
@@ -94,6 +93,7 @@ impl Link {
         // No key is watched yet, so none is lost.
         self.wire.was_ready = false;
         match self.phase {
+            _ if self.is_mid_call() => return cx.needs_steering = true,
             Phase::Ready | Phase::Draining => self.drain(cx, Cause::Unused),
             _ => self.close(cx, Cause::Unused),
         }
@@ -138,10 +138,5 @@ impl Link {
 
     pub(in crate::session) fn ask_for_reads<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
         self.start_errand(cx, READONLY);
-    }
-
-    /// Fails the subscriptions, for which there is no link.
-    pub(in crate::session) fn evict_subscribers<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        self.tend(cx, Occasion::Homeless);
     }
 }

@@ -6,13 +6,13 @@ use super::{
     errands::{PING, SUBSCRIPTIONS},
 };
 use crate::{
-    Cause, Instant,
+    Cause, Error, Instant,
     args::{Outbox, Progress},
     reply::Item,
     session::{
-        FrontEnd, Layout, MAIN_LINK, Membership, Subscriptions,
+        FrontEnd, Layout, MAIN_LINK, Membership, Subscriptions, cluster,
         context::Context,
-        pubsub::{Arrival, Heard},
+        pubsub::{Arrival, Heard, Venue},
     },
 };
 
@@ -25,6 +25,8 @@ pub(in crate::session) enum Occasion<'a, 'b> {
     Lull,
     /// It is their turn to encode. The answer is whether all fitted.
     Encoding(&'a mut Outbox<'b>),
+    /// It has input. The answer is whether that must wait for a frame on another link.
+    Listening,
     /// An item has come for them.
     Heard {
         item: &'a Item<'a>,
@@ -51,7 +53,15 @@ impl Link {
     }
 
     pub(in crate::session) fn has_subscriptions<F: FrontEnd>(&self, cx: &mut Context<F>) -> bool {
-        self.subscriptions(cx).is_some_and(|s| !s.is_empty())
+        self.subscriptions(cx).is_some_and(|(s, _)| !s.is_empty())
+    }
+
+    /// What the subscribers call this link, if any go over it.
+    pub(super) fn venue<F: FrontEnd>(&self, cx: &Context<F>) -> Option<Venue> {
+        match self.is_venue {
+            true => Some(Venue(self.id)),
+            false => (self.id() == cx.subscriber_link).then_some(Venue::DEFAULT),
+        }
     }
 
     /// Gives false where the occasion asks no question.
@@ -63,6 +73,10 @@ impl Link {
         match occasion {
             Occasion::Lull => self.plan_subscriptions(cx),
             Occasion::Encoding(outbox) => return self.encode_subscriptions(cx, outbox),
+            Occasion::Listening => {
+                let subscriptions = self.subscriptions(cx);
+                return subscriptions.is_some_and(|(s, venue)| s.is_listening_elsewhere(venue));
+            }
             Occasion::Heard {
                 item,
                 is_reply,
@@ -70,7 +84,7 @@ impl Link {
             } => self.tell_subscriptions(cx, *item, is_reply, last),
             Occasion::Timeout => self.expire_subscriptions(cx, cx.now),
             Occasion::Closed { cause, gave_up } => self.lose_subscriptions(cx, cause, gave_up),
-            Occasion::Homeless => fail_all(cx, Cause::NoSpareLink),
+            Occasion::Homeless => fail_all(cx, Venue::DEFAULT, Cause::NoSpareLink),
         }
         false
     }
@@ -79,11 +93,9 @@ impl Link {
     fn subscriptions<'c, F: FrontEnd>(
         &self,
         cx: &'c mut Context<F>,
-    ) -> Option<&'c mut dyn Subscriptions> {
-        if self.id() != cx.subscriber_link {
-            return None;
-        }
-        cx.front_end.subscriptions()
+    ) -> Option<(&'c mut dyn Subscriptions, Venue)> {
+        let venue = self.venue(cx)?;
+        Some((cx.front_end.subscriptions()?, venue))
     }
 
     fn plan_subscriptions<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
@@ -94,7 +106,9 @@ impl Link {
             && self.wire.errands.is_idle();
         if can_start
             && !self.is_mid_call()
-            && self.subscriptions(cx).is_some_and(|s| s.has_changed())
+            && self
+                .subscriptions(cx)
+                .is_some_and(|(s, venue)| s.has_changed(venue))
         {
             self.start_errand(cx, SUBSCRIPTIONS);
         }
@@ -105,13 +119,14 @@ impl Link {
         cx: &mut Context<F>,
         outbox: &mut Outbox<'_>,
     ) -> bool {
-        let Some(subscriptions) = cx.front_end.subscriptions() else {
+        let Some((subscriptions, venue)) = self.subscriptions(cx) else {
             return true;
         };
         let cursor = &mut self.wire.cursor;
-        let complete =
-            subscriptions.encode(&mut |args| outbox.encode(args, cursor) == Ok(Progress::Complete));
-        if subscriptions.is_owed() {
+        let complete = subscriptions.encode(venue, &mut |args| {
+            outbox.encode(args, cursor) == Ok(Progress::Complete)
+        });
+        if subscriptions.is_owed(venue) {
             self.wire.errands.expect(SUBSCRIPTIONS);
         }
         complete
@@ -126,27 +141,43 @@ impl Link {
     ) {
         let (errands, now) = (&self.wire.errands, cx.now);
         let due = errands.is_next().then(|| errands.oldest());
+        let is_redirect = match item {
+            Item::Error(error) => cx.steer(cluster::Occasion::Unsubscribed(self.id(), error.bytes)),
+            _ => false,
+        };
+        let Some((subscriptions, venue)) = self.subscriptions(cx) else {
+            return;
+        };
         let arrival = Arrival {
+            is_redirect,
+            venue,
             is_reply,
             is_due: due == Some(SUBSCRIPTIONS),
             last,
             is_shared: self.id() == MAIN_LINK,
         };
-        match self.subscriptions(cx).map(|s| s.hear(item, arrival, now)) {
-            Some(Heard::Answered) => self.handle_errand_answered(cx, SUBSCRIPTIONS),
-            Some(Heard::Pong) if due == Some(PING) => self.handle_errand_answered(cx, PING),
-            Some(Heard::Unfit(cause)) => self.close(cx, cause),
+        let heard = subscriptions.hear(item, arrival, now);
+        if self.is_venue {
+            // Another link's input may have been waiting for this frame.
+            cx.attention |= last;
+            cx.needs_steering |= heard != Heard::Nothing;
+        }
+        match heard {
+            Heard::Answered => self.handle_errand_answered(cx, SUBSCRIPTIONS),
+            Heard::Pong if due == Some(PING) => self.handle_errand_answered(cx, PING),
+            Heard::Unfit(cause) => self.close(cx, cause),
             _ => {}
         }
     }
 
     fn lose_subscriptions<F: FrontEnd>(&self, cx: &mut Context<F>, cause: Cause, gave_up: bool) {
-        let Some(subscriptions) = self.subscriptions(cx) else {
+        let Some((subscriptions, venue)) = self.subscriptions(cx) else {
             return;
         };
-        subscriptions.handle_closed();
+        subscriptions.handle_closed(venue);
+        cx.attention = true;
         if gave_up {
-            fail_all(cx, cause);
+            fail_all(cx, venue, cause);
         } else if cause == Cause::Refused {
             self.expire_subscriptions(cx, Membership::LAST_DEADLINE);
         }
@@ -154,19 +185,19 @@ impl Link {
 
     /// Fails the subscriptions whose first confirmation is overdue at `time`.
     fn expire_subscriptions<F: FrontEnd>(&self, cx: &mut Context<F>, time: Instant) {
-        if self.id() == cx.subscriber_link
+        if let Some(venue) = self.venue(cx)
             && let Some(subscriptions) = cx.front_end.subscriptions()
         {
-            let cause = self.outage().unwrap_or(Cause::TimedOut);
-            let next = subscriptions.handle_timeout(time, cause, &cx.refusal);
-            cx.attention |= subscriptions.has_changed();
+            let error = || Error::not_sent(self.outage().unwrap_or(Cause::TimedOut), &cx.refusal);
+            let next = subscriptions.handle_timeout(venue, time, &error);
+            cx.attention |= subscriptions.has_changed(venue);
             cx.arm(next);
         }
     }
 }
 
-fn fail_all<F: FrontEnd>(cx: &mut Context<F>, cause: Cause) {
+fn fail_all<F: FrontEnd>(cx: &mut Context<F>, venue: Venue, cause: Cause) {
     if let Some(subscriptions) = cx.front_end.subscriptions() {
-        subscriptions.fail_all(cause, &cx.refusal);
+        subscriptions.fail_all(venue, &|| Error::not_sent(cause, &cx.refusal));
     }
 }

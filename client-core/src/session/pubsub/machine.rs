@@ -10,7 +10,7 @@
 use core::{mem, ops::Range};
 
 use super::{
-    Arrival, Heard, Membership, Notice, Subscribers, Subscriptions, Topic,
+    Arrival, Heard, Membership, Notice, Subscribers, Subscriptions, Topic, Venue,
     frame::{Expected, Part},
     membership::Stage,
 };
@@ -26,6 +26,9 @@ pub struct PubSub<S> {
     /// The ids that the next batch looks at, so that its cost does not grow with all the others.
     changed: Range<usize>,
     batch: Range<usize>,
+    /// The links of the batch and of the frame that is being read.
+    asked: Venue,
+    heard: Venue,
     encoding: Encoding,
     expected: Expected,
     /// No subscriber below this id is owed a reply.
@@ -55,6 +58,8 @@ impl<S> PubSub<S> {
             count: 0,
             changed: 0..0,
             batch: 0..0,
+            asked: Venue::DEFAULT,
+            heard: Venue::DEFAULT,
             encoding: Encoding::Done,
             expected: Expected::Header,
             answered: 0,
@@ -86,6 +91,12 @@ impl<S: Subscribers> PubSub<S> {
     /// batch, and gives the command.
     fn plan(&mut self, id: usize, fenced: bool) -> Option<(&'static str, &[u8])> {
         let membership = *self.membership(id)?;
+        if membership.venue != self.asked {
+            if membership.needs_command() {
+                self.mark_changed(id);
+            }
+            return None;
+        }
         let next = match (membership.stage, membership.wanted) {
             (Stage::Out, true) if !fenced => Stage::Joining,
             (Stage::In, false) if fenced == (membership.topic() == Topic::Shard) => {
@@ -114,26 +125,30 @@ impl<S: Subscribers> PubSub<S> {
         }
     }
 
-    fn fail(&mut self, id: usize, error: impl FnOnce() -> Error) {
-        if let Some(membership) = self.membership(id)
-            && membership.wanted
-        {
-            membership.leave();
-            self.subscribers.notify(id, Notice::Failed(error()));
-            self.handle_change(id);
-        }
+    fn is_at(&mut self, id: usize, venue: Venue) -> bool {
+        self.membership(id).is_some_and(|it| it.venue == venue)
+    }
+
+    fn awaits_replies(&self) -> bool {
+        self.owed > 0 || self.fenced || self.mid_reply
+    }
+
+    fn is_asking_elsewhere(&self, venue: Venue) -> bool {
+        self.asked != venue && (self.awaits_replies() || !matches!(self.encoding, Encoding::Done))
     }
 
     /// Gives a confirmation or a refusal to the subscriber that is owed the next reply.
-    fn answer(&mut self, refusal: Option<&[u8]>) -> Option<()> {
+    fn answer(&mut self, refusal: Option<&[u8]>, is_redirect: bool) -> Option<()> {
         self.owed = self.owed.checked_sub(1)?;
         let id = (self.answered..self.batch.end)
             .find(|&id| matches!(self.stage(id), Some(Stage::Joining | Stage::Leaving)))?;
         self.answered = id + 1;
         let is_leaving = self.stage(id) == Some(Stage::Leaving);
-        if let Some(refusal) = refusal {
+        if is_redirect {
+            self.membership(id)?.venue = Venue::DEFAULT;
+        } else if let Some(refusal) = refusal {
             self.has_strays |= is_leaving;
-            self.fail(id, || Error::Server(ServerError::new(refusal)));
+            self.fail(id, &|| Error::Server(ServerError::new(refusal)));
         }
         if is_leaving || refusal.is_some() {
             self.enter(id, Stage::Out);
@@ -164,19 +179,21 @@ impl<S: Subscribers> PubSub<S> {
         while let Some(id) = self.subscribers.find_confirmed(Topic::Shard, name)
             && let Some(membership) = self.membership(id)
         {
-            membership.stage = Stage::Out;
+            (membership.stage, membership.venue) = (Stage::Out, Venue::DEFAULT);
             match membership.survives_eviction(now) {
                 true => self.mark_changed(id),
-                false => self.fail(id, || Error::NotSent(Cause::Evicted)),
+                false => self.fail(id, &|| Error::NotSent(Cause::Evicted)),
             }
         }
     }
 
     /// Takes the first item of an ordinary reply, and says whether it is one that may come now.
-    fn hear_reply(&mut self, item: Item<'_>) -> bool {
+    fn hear_reply(&mut self, item: Item<'_>, is_redirect: bool) -> bool {
         match item {
-            Item::Error(error) if self.owed > 0 => drop(self.answer(Some(error.bytes))),
-            _ if self.owed > 0 => drop(self.answer(None)),
+            Item::Error(error) if self.owed > 0 => {
+                self.answer(Some(error.bytes), is_redirect);
+            }
+            _ if self.owed > 0 => drop(self.answer(None, false)),
             // A user who may not `PING` gets this in place of the echo.
             Item::Error(error) if error.bytes.ends_with(b"'ping' command") => self.lift_fence(),
             Item::Error(_) => self.has_strays = true,
@@ -188,7 +205,7 @@ impl<S: Subscribers> PubSub<S> {
 
     /// What the end of a reply that was due means.
     fn conclude(&self, arrival: Arrival) -> Heard {
-        if self.is_owed() {
+        if self.awaits_replies() {
             Heard::Nothing
         } else if self.has_strays && self.count == 0 && !arrival.is_shared {
             // The link would be lent out, and its borrower would take messages for replies.
@@ -204,12 +221,31 @@ impl<S: Subscribers> Subscriptions for PubSub<S> {
         self.count == 0
     }
 
-    fn has_changed(&self) -> bool {
-        !self.changed.is_empty()
+    fn id_limit(&self) -> usize {
+        self.subscribers.id_limit()
     }
 
-    fn is_owed(&self) -> bool {
-        self.owed > 0 || self.fenced || self.mid_reply
+    fn member(&mut self, id: usize) -> Option<(&[u8], &mut Membership)> {
+        self.subscribers.get(id)
+    }
+
+    fn has_changed(&mut self, venue: Venue) -> bool {
+        while let Some(id) = self.changed.clone().next()
+            && !self.membership(id).is_some_and(|it| it.needs_command())
+        {
+            self.changed.start += 1;
+        }
+        let is_due = |it: &mut Membership| it.venue == venue && it.needs_command();
+        !self.is_asking_elsewhere(venue)
+            && (self.changed.clone()).any(|id| self.membership(id).is_some_and(is_due))
+    }
+
+    fn is_owed(&self, venue: Venue) -> bool {
+        self.asked == venue && self.awaits_replies()
+    }
+
+    fn is_listening_elsewhere(&self, venue: Venue) -> bool {
+        self.heard != venue && !matches!(self.expected, Expected::Header)
     }
 
     fn handle_change(&mut self, id: usize) {
@@ -220,7 +256,11 @@ impl<S: Subscribers> Subscriptions for PubSub<S> {
         }
     }
 
-    fn encode(&mut self, encode: &mut dyn FnMut(&dyn ToArgs) -> bool) -> bool {
+    fn encode(&mut self, venue: Venue, encode: &mut dyn FnMut(&dyn ToArgs) -> bool) -> bool {
+        if self.is_asking_elsewhere(venue) {
+            return true;
+        }
+        self.asked = venue;
         loop {
             self.encoding = match self.encoding {
                 Encoding::Done => {
@@ -255,18 +295,22 @@ impl<S: Subscribers> Subscriptions for PubSub<S> {
     fn hear(&mut self, item: Item<'_>, arrival: Arrival, now: Instant) -> Heard {
         if arrival.is_reply {
             let first = !mem::replace(&mut self.mid_reply, !arrival.last);
-            return match first && !self.hear_reply(item) {
+            return match first && !self.hear_reply(item, arrival.is_redirect) {
                 true => Heard::Unfit(Cause::Protocol),
                 false => self.conclude(arrival),
             };
         }
+        self.heard = arrival.venue;
         match self.expected.read(item, arrival.last) {
             Part::Name(topic, name) => self.subscribers.begin_message(topic, name),
             Part::MatchedChannel(chunk) => self.subscribers.continue_channel(chunk),
             Part::Payload(chunk) => self.subscribers.continue_message(chunk),
-            Part::ShardEnded(name) => self.evict(name, now),
+            Part::ShardEnded(name) => {
+                self.evict(name, now);
+                return Heard::Evicted;
+            }
             Part::Confirmation if arrival.is_due && self.owed > 0 => {
-                self.answer(None);
+                self.answer(None, false);
                 return self.conclude(arrival);
             }
             Part::Pong if arrival.is_due && self.owed == 0 => {
@@ -279,32 +323,49 @@ impl<S: Subscribers> Subscriptions for PubSub<S> {
         Heard::Nothing
     }
 
-    fn handle_closed(&mut self) {
+    fn handle_closed(&mut self, venue: Venue) {
+        if self.heard == venue {
+            self.expected = Expected::Header;
+        }
+        if self.asked == venue {
+            (self.encoding, self.owed) = (Encoding::Done, 0);
+            (self.fenced, self.mid_reply, self.has_strays) = (false, false, false);
+        }
         self.changed = 0..self.subscribers.id_limit();
-        self.encoding = Encoding::Done;
-        self.expected = Expected::Header;
-        self.owed = 0;
-        (self.fenced, self.mid_reply, self.has_strays) = (false, false, false);
         for id in self.changed.clone() {
-            self.enter(id, Stage::Out);
+            if self.is_at(id, venue) {
+                self.enter(id, Stage::Out);
+            }
         }
     }
 
-    fn handle_timeout(&mut self, now: Instant, cause: Cause, refusal: &ServerError) -> Instant {
+    fn handle_timeout(&mut self, venue: Venue, now: Instant, error: &dyn Fn() -> Error) -> Instant {
         let mut next = Instant::NEVER;
         for id in 0..self.subscribers.id_limit() {
-            match self.membership(id) {
-                Some(m) if m.deadline <= now => self.fail(id, || Error::not_sent(cause, refusal)),
-                Some(m) => next = next.min(m.deadline),
+            match self.membership(id).filter(|it| it.venue == venue) {
+                Some(it) if it.deadline <= now => self.fail(id, error),
+                Some(it) => next = next.min(it.deadline),
                 None => {}
             }
         }
         next
     }
 
-    fn fail_all(&mut self, cause: Cause, refusal: &ServerError) {
+    fn fail(&mut self, id: usize, error: &dyn Fn() -> Error) {
+        if let Some(membership) = self.membership(id)
+            && membership.wanted
+        {
+            membership.leave();
+            self.subscribers.notify(id, Notice::Failed(error()));
+            self.handle_change(id);
+        }
+    }
+
+    fn fail_all(&mut self, venue: Venue, error: &dyn Fn() -> Error) {
         for id in 0..self.subscribers.id_limit() {
-            self.fail(id, || Error::not_sent(cause, refusal));
+            if self.is_at(id, venue) {
+                self.fail(id, error);
+            }
         }
     }
 }

@@ -25,10 +25,20 @@ pub struct Membership {
     pub(super) stage: Stage,
     pub(super) wanted: bool,
     topic: Topic,
+    pub(in crate::session) venue: Venue,
     evictions: u8,
     eviction_period: u32,
     /// [`Instant::NEVER`] once the first confirmation has come.
     pub(super) deadline: Instant,
+}
+
+/// Which of a cluster's links a subscriber goes over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Venue(pub(in crate::session) u8);
+
+impl Venue {
+    /// With one server, every subscriber's. In a cluster, that of one which has no link yet.
+    pub(in crate::session) const DEFAULT: Self = Self(0);
 }
 
 /// What the server knows of a subscriber.
@@ -53,6 +63,7 @@ impl Membership {
             stage: Stage::New,
             wanted: true,
             topic,
+            venue: Venue::DEFAULT,
             evictions: 0,
             eviction_period: 0,
             deadline: deadline.min(Self::LAST_DEADLINE),
@@ -77,6 +88,15 @@ impl Membership {
     /// Whether it is listening, and the server has confirmed that on this connection.
     pub fn is_confirmed(&self) -> bool {
         self.wanted && self.stage == Stage::In
+    }
+
+    /// Whether it wants a subscription that no server has been asked for.
+    pub(in crate::session) fn is_out(&self) -> bool {
+        self.wanted && self.stage == Stage::Out
+    }
+
+    pub(super) fn needs_command(&self) -> bool {
+        self.is_out() || (!self.wanted && self.stage == Stage::In)
     }
 
     /// The command that its stage calls for.

@@ -7,10 +7,10 @@ mod machine;
 mod membership;
 
 pub use machine::PubSub;
-pub use membership::{Membership, Topic};
+pub use membership::{Membership, Topic, Venue};
 
 use crate::{
-    Cause, Error, Instant, ServerError,
+    Cause, Error, Instant,
     args::ToArgs,
     reply::{Chunk, Item},
 };
@@ -62,6 +62,8 @@ pub enum Heard {
     Nothing,
     /// The last reply that they were owed.
     Answered,
+    /// The server has ended a shard subscription, which may have to go to another node.
+    Evicted,
     /// The answer to a probe.
     Pong,
     /// The connection is in a state that no later command can trust.
@@ -79,20 +81,30 @@ pub struct Arrival {
     pub last: bool,
     /// The link carries other callers' commands too.
     pub is_shared: bool,
+    /// It is an error that a cluster has asked to have tried again.
+    pub is_redirect: bool,
+    /// Its link.
+    pub venue: Venue,
 }
 
 /// What a [`Session`](super::Session) asks of a [`PubSub`], the only implementation.
 #[allow(missing_docs, reason = "only the core calls these")]
 pub trait Subscriptions {
     fn is_empty(&mut self) -> bool;
-    fn has_changed(&self) -> bool;
-    fn is_owed(&self) -> bool;
+    fn id_limit(&self) -> usize;
+    fn member(&mut self, id: usize) -> Option<(&[u8], &mut Membership)>;
+    /// Whether a batch can start on this link. One is in flight at a time, on any of them.
+    fn has_changed(&mut self, venue: Venue) -> bool;
+    fn is_owed(&self, venue: Venue) -> bool;
+    /// Whether another link is in the middle of a frame. One is read at a time.
+    fn is_listening_elsewhere(&self, venue: Venue) -> bool;
     fn handle_change(&mut self, id: usize);
     /// Offers each command that is due to `encode`, until one does not fit. Says if all did.
-    fn encode(&mut self, encode: &mut dyn FnMut(&dyn ToArgs) -> bool) -> bool;
+    fn encode(&mut self, venue: Venue, encode: &mut dyn FnMut(&dyn ToArgs) -> bool) -> bool;
     fn hear(&mut self, item: Item<'_>, arrival: Arrival, now: Instant) -> Heard;
-    fn handle_closed(&mut self);
+    fn handle_closed(&mut self, venue: Venue);
     /// Fails first subscriptions that are overdue, and gives the next deadline.
-    fn handle_timeout(&mut self, now: Instant, cause: Cause, refusal: &ServerError) -> Instant;
-    fn fail_all(&mut self, cause: Cause, refusal: &ServerError);
+    fn handle_timeout(&mut self, venue: Venue, now: Instant, error: &dyn Fn() -> Error) -> Instant;
+    fn fail(&mut self, id: usize, error: &dyn Fn() -> Error);
+    fn fail_all(&mut self, venue: Venue, error: &dyn Fn() -> Error);
 }

@@ -1,5 +1,6 @@
 //! A cluster whose nodes the test plays.
 
+mod channels;
 mod discovery;
 mod nodes;
 mod redirects;
@@ -8,7 +9,7 @@ mod splits;
 use std::rc::Rc;
 
 use resplet_embassy::{
-    Config, Resources,
+    Config, Inboxes, Resources,
     cluster::{self, ClusterClient, ClusterResources, Servers},
 };
 
@@ -30,7 +31,8 @@ fn start_cluster<const SLOTS: usize, const LINKS: usize>(
     let wires: [Wire; LINKS] = std::array::from_fn(|_| Wire(net.clone()));
     let resources = Box::leak(Box::new(Resources::<SLOTS, 256, 256, LINKS>::new()));
     let memory = Box::leak(Box::new(ClusterResources::<4, 8, LINKS>::new()));
-    let (redis, mut runner) = cluster::new(wires, SEED, servers, (resources, memory), 1).unwrap();
+    let (redis, runner) = cluster::new(wires, SEED, servers, (resources, memory), 1).unwrap();
+    let mut runner = runner.with_inboxes(Box::leak(Box::new(Inboxes::<2, INBOX_BYTES>::new())));
     run_checked(Rc::default(), async move { runner.run().await });
     (redis, net)
 }

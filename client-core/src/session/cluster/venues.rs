@@ -1,0 +1,185 @@
+//! Gives each subscriber a link to its node. Such a link carries nothing else, which suits both
+//! protocols and every server.
+
+use resp_nostd::key_slot;
+use resplet_router::Redirect;
+
+use super::{Atlas, Berth, Cluster, Layout, Memory, NodeId, Role};
+use crate::{
+    Cause, Error,
+    session::{FrontEnd, Link, Topic, context::Context, pubsub::Venue},
+    time::Span,
+};
+
+/// How long subscribers wait after a redirect, which the nodes may take to agree.
+const PAUSE: Span = Span::from_millis(100);
+
+impl<M: Memory> Cluster<M> {
+    pub(super) fn house_subscribers<F: FrontEnd>(
+        &mut self,
+        links: &mut [Link],
+        cx: &mut Context<F>,
+    ) {
+        let (now, refusal) = (cx.now, &cx.refusal);
+        let Some(subscriptions) = cx.front_end.subscriptions().filter(|_| cx.tend.is_some()) else {
+            return;
+        };
+        let overdue = || Error::not_sent(Cause::TimedOut, refusal);
+        let deadline = subscriptions.handle_timeout(Venue::DEFAULT, now, &overdue);
+        let ids = 0..subscriptions.id_limit();
+        cx.arm(deadline);
+        for berth in self.berths.iter_mut() {
+            berth.has_subscribers = false;
+        }
+        let mut has_homeless = false;
+        for id in ids.clone() {
+            has_homeless |= self.check_subscriber(links, cx, id) == Some(false);
+        }
+        for (link, berth) in links.iter_mut().zip(self.berths.iter()) {
+            if link.is_venue && !berth.has_subscribers && link.is_closed() {
+                link.is_venue = false;
+                link.moor();
+            } else if link.is_venue && !berth.has_subscribers {
+                link.vacate(cx);
+            }
+        }
+        if has_homeless && (cx.stopped || cx.is_due(self.resubscribe_at)) {
+            for id in ids {
+                self.place_subscriber(links, cx, id);
+            }
+        }
+    }
+
+    /// Says whether this subscriber has a link, and takes it away if it leads to the wrong node.
+    fn check_subscriber<F: FrontEnd>(
+        &mut self,
+        links: &mut [Link],
+        cx: &mut Context<F>,
+        id: usize,
+    ) -> Option<bool> {
+        let (name, member) = cx.front_end.subscriptions()?.member(id)?;
+        if member.venue == Venue::DEFAULT {
+            return Some(false);
+        }
+        let link = usize::from(member.venue.0);
+        let node = self.berths.get(link)?.node;
+        // A primary ends the subscriptions to a shard channel by itself when the slot leaves.
+        let is_primary = self.node_ref(node)?.role == Role::Primary;
+        let is_trusted = member.topic() == Topic::Shard && is_primary && !member.is_out();
+        let is_astray = !is_trusted && self.home(member.topic(), name).is_some_and(|it| it != node);
+        if is_astray && member.is_out() {
+            member.venue = Venue::DEFAULT;
+            return Some(false);
+        }
+        if is_astray {
+            links.get_mut(link)?.vacate(cx);
+        }
+        self.berths.get_mut(link)?.has_subscribers = true;
+        Some(true)
+    }
+
+    fn place_subscriber<F: FrontEnd>(
+        &mut self,
+        links: &mut [Link],
+        cx: &mut Context<F>,
+        id: usize,
+    ) -> Option<()> {
+        let (name, member) = cx.front_end.subscriptions()?.member(id)?;
+        if member.venue != Venue::DEFAULT || !member.is_out() {
+            return None;
+        }
+        let home = self.home(member.topic(), name);
+        let home = home.unwrap_or_else(|| self.best_node(links, cx));
+        let venue = self.venue_at(links, cx, home);
+        let subscriptions = cx.front_end.subscriptions()?;
+        match venue {
+            Ok(venue) => {
+                subscriptions.member(id)?.1.venue = venue?;
+                subscriptions.handle_change(id);
+            }
+            Err(cause) => subscriptions.fail(id, &|| Error::NotSent(cause)),
+        }
+        cx.attention = true;
+        Some(())
+    }
+
+    /// Classic channels all meet on one node, the same for every client: a fleet and Ruvio pass no
+    /// message from one server to another.
+    fn home(&self, topic: Topic, name: &[u8]) -> Option<NodeId> {
+        match (self.layout, topic) {
+            (Layout::Fleet, Topic::Shard) => Some(self.shard(name)),
+            (Layout::Fleet, _) => Some(NodeId(0)),
+            (_, Topic::Shard) => self.owner(key_slot(name)),
+            _ => self.owner(0),
+        }
+    }
+
+    /// The subscribers' link to a node, or `None` until one has been freed.
+    fn venue_at<F: FrontEnd>(
+        &mut self,
+        links: &mut [Link],
+        cx: &mut Context<F>,
+        node: NodeId,
+    ) -> Result<Option<Venue>, Cause> {
+        let backoff = self.node_ref(node).ok_or(Cause::UnknownNode)?.backoff;
+        // The first link is always left for commands.
+        let others = (0..=u8::MAX)
+            .zip(links.iter_mut().zip(self.berths.iter_mut()))
+            .skip(1);
+        let offers =
+            others.map(|(id, (link, berth))| (Offer::of(link, berth, node), id, link, berth));
+        let (offer, id, link, berth) = offers.min_by_key(|it| it.0).ok_or(Cause::NoSpareLink)?;
+        match offer {
+            _ if cx.stopped => return Err(Cause::Stopped),
+            Offer::Shared => {}
+            Offer::Vacant => berth.open(link, cx, node, backoff),
+            Offer::Closing | Offer::Busy => {
+                link.vacate(cx);
+                return Ok(None);
+            }
+            Offer::None => return Err(Cause::NoSpareLink),
+        }
+        (link.is_venue, berth.has_subscribers) = (true, true);
+        Ok(Some(Venue(id)))
+    }
+
+    /// Says whether a subscriber that got this error is to ask again.
+    pub(super) fn redirect_subscriber<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        link: usize,
+        error: &[u8],
+    ) -> bool {
+        let Some(Ok(redirect)) = Redirect::parse(error) else {
+            return false;
+        };
+        if let Redirect::Moved(to) = redirect {
+            self.learn_owner(link, to);
+        }
+        self.resubscribe_at = cx.arm_in(PAUSE);
+        true
+    }
+}
+
+/// What a link can do for a subscriber, best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Offer {
+    Shared,
+    Vacant,
+    Closing,
+    Busy,
+    None,
+}
+
+impl Offer {
+    fn of(link: &Link, berth: &Berth, node: NodeId) -> Self {
+        match (link.is_venue, link.is_common()) {
+            (true, _) if berth.node == node => Self::Shared,
+            (true, _) if !berth.has_subscribers => Self::Closing,
+            (_, true) if link.is_vacant() => Self::Vacant,
+            (_, true) if !link.is_live() => Self::Closing,
+            (_, true) => Self::Busy,
+            _ => Self::None,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+use resplet_embassy::{Cause, Event};
+
+use super::*;
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn messages_that_arrive_from_two_nodes_at_once_stay_whole() {
+    let (redis, net, _seed) = seeded::<3>(Servers::cluster(&[]), TABLE).await;
+    let subscribing = spawn(redis.ssubscribe(["a", "b"]));
+    let (mut two, mut one) = (node(&net, "two:7002").await, node(&net, "one:7001").await);
+    two.answer("SSUBSCRIBE a", ">3 +ssubscribe +a :1").await;
+    one.answer("SSUBSCRIBE b", ">3 +ssubscribe +b :1").await;
+    let mut both = subscribing.result().await.unwrap();
+
+    two.send(">3 +smessage +a");
+    settle().await;
+    one.send(">3 +smessage +b $1 2");
+    settle().await;
+    two.send("$1 1");
+    for (channel, value) in [("a", 1), ("b", 2)] {
+        let message = Event::Message((channel.to_owned(), value));
+        assert_eq!(both.next_with_channel().await, Ok(message));
+    }
+
+    one.send(">3 +smessage +b");
+    settle().await;
+    two.send(">3 +smessage +a $1 3");
+    one.close();
+    assert_eq!(both.next().await, Ok(Event::Message(3)));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn subscribers_take_links_from_commands_but_never_the_last() {
+    let (redis, net, mut seed) = seeded::<2>(Servers::cluster(&[]), TABLE).await;
+    let call = spawn(redis.incr("a"));
+    let mut commands = node(&net, "two:7002").await;
+    commands.expect("INCR a").await;
+    let subscribing = spawn(redis.ssubscribe("b"));
+    settle().await;
+    commands.send(":1");
+    assert_eq!(call.result().await, Ok(1));
+    let mut venue = node(&net, "one:7001").await;
+    venue.answer("SSUBSCRIBE b", ">3 +ssubscribe +b :1").await;
+    let subscription = subscribing.result().await.unwrap();
+    assert_eq!(
+        redis.ssubscribe("a").await.map(drop),
+        not_sent(Cause::NoSpareLink)
+    );
+
+    drop(subscription);
+    venue
+        .answer("SUNSUBSCRIBE b", ">3 +sunsubscribe +b :0")
+        .await;
+    venue.answer("PING resplet:fence", "+resplet:fence").await;
+    venue.expect_close().await;
+    let _call = spawn(redis.incr("a"));
+    node(&net, "two:7002").await.expect("INCR a").await;
+    seed.expect_nothing().await;
+}
