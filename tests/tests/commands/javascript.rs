@@ -30,7 +30,7 @@ fn run(port: u16, protocol: Protocol, steps: &[usize]) -> Vec<Outcome> {
     let commands = SCENARIOS
         .methods
         .iter()
-        .filter_map(|method| method.command.split(' ').next());
+        .map(|method| method.command.as_str());
     let flags: Vec<_> = commands.flat_map(|command| ["--allow", command]).collect();
     let bridge = Bridge::start(&format!("redis://127.0.0.1:{port}"), &flags);
     let output = Command::new("node")
