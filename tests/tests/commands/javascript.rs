@@ -1,6 +1,5 @@
 //! The scenarios through the npm package, in Node and behind the bridge.
 
-#[allow(dead_code)]
 #[path = "../../../bridge/tests/bridge/harness.rs"]
 mod harness;
 
