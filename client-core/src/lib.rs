@@ -21,6 +21,7 @@ mod error;
 pub mod helpers;
 #[cfg(feature = "json")]
 mod json;
+pub mod queues;
 pub mod reply;
 pub mod session;
 mod time;

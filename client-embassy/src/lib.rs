@@ -23,6 +23,7 @@ mod locate;
 #[cfg(feature = "embassy-net")]
 mod net;
 mod pubsub;
+pub mod queues;
 mod resources;
 mod runner;
 mod shared;

@@ -47,12 +47,19 @@ pub use lock::Lease;
 pub use runtime::Runtime;
 pub use scope::{Scoped, Tenure};
 
+pub(crate) use self::{
+    error::require,
+    runtime::{Token, until},
+    script::{Period, clock, script},
+    tries::may_pass,
+};
 use crate::{
     command::{Client, Driver, Script},
     config::RetryPolicy,
+    queues,
 };
 
-/// Every script that a helper runs.
+/// Every script that a helper or a queue runs.
 ///
 /// Whatever its arguments, each touches only its `KEYS`, and bounds its loops and what it allocates.
 pub const SCRIPTS: &[Script] = &[
@@ -74,6 +81,11 @@ pub const SCRIPTS: &[Script] = &[
     presence::LIST,
     presence::UPDATE,
     recent::PUSH,
+    queues::scripts::ADMIN,
+    queues::scripts::CLAIM,
+    queues::scripts::ENQUEUE,
+    queues::scripts::OPEN,
+    queues::scripts::STEP,
 ];
 
 /// The helpers of one client. It is a few words: clone it for each task, or share a reference.

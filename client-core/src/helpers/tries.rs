@@ -59,7 +59,7 @@ impl<'a, D, R: Runtime> Tries<'a, D, R> {
 }
 
 /// Whether an error is of an outage, a restart or a slot's move.
-fn may_pass(error: &Error) -> bool {
+pub(crate) fn may_pass(error: &Error) -> bool {
     let starts: [&[u8]; 4] = [
         b"LOADING ",
         b"TRYAGAIN ",

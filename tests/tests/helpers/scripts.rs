@@ -19,7 +19,7 @@ const ARGUMENTS: [&str; 12] = [
 ];
 /// What a page could have stored beforehand, for a script to trust.
 const PLANTED: [&str; 3] = ["BF1 99 000000064", "BF1 32 999999999", "BF1 01 000000000"];
-const KEYS: [&str; 3] = ["a", "b", "c"];
+const KEYS: [&str; 10] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"];
 
 #[test]
 fn odd_arguments_reach_no_other_key_and_allocate_little() {

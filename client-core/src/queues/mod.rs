@@ -1,0 +1,112 @@
+//! Durable work queues: made on demand, in order, at least once, with one consumer each.
+//!
+//! Each step is one script on one hash slot, so the same code serves a server and a cluster.
+//!
+//! ```
+//! # use resplet_core::{command::{Client, Driver}, helpers::Runtime};
+//! use resplet_core::queues::{Job, QueueError, Queues, Settings, Verdict};
+//!
+//! # async fn example(redis: Client<impl Driver>, runtime: impl Runtime) -> Result<(), QueueError> {
+//! let queues = Queues::open(redis, runtime, "jobs", Settings::DEFAULT).await?;
+//! queues.enqueue("valve:3", 30).await?;
+//!
+//! let water = async |job: Job<'_, u16>| match job.item {
+//!     Ok(seconds) => Verdict::Done,
+//!     Err(_) => Verdict::Failed,
+//! };
+//! queues.drain("valve:3", water).await?;
+//! # Ok(()) }
+//! ```
+
+mod admin;
+mod consume;
+mod error;
+mod keys;
+mod listing;
+mod produce;
+pub(crate) mod scripts;
+mod session;
+mod settings;
+mod step;
+
+pub use admin::Lock;
+pub use consume::{Job, Progress, Verdict, Wakeups, Work};
+pub use error::QueueError;
+pub use keys::{DEAD_SUFFIX, MAX_NAME_LEN, Name, check_name};
+pub use produce::{Enqueue, Enqueued};
+pub use settings::Settings;
+
+use self::keys::Namespace;
+use crate::{
+    args::ToArg,
+    command::{Client, Driver},
+    helpers::{Runtime, require},
+};
+
+/// The version of the stored keys.
+pub const FORMAT: u32 = 1;
+
+/// The queues of one namespace. Clone it for each task, or share a reference.
+#[derive(Clone)]
+pub struct Queues<'a, D, R> {
+    client: Client<D>,
+    runtime: R,
+    namespace: Namespace<'a>,
+    settings: Settings,
+}
+
+impl<'a, D: Driver, R: Runtime> Queues<'a, D, R> {
+    /// Opens the namespace whose keys start with `prefix` and a colon, and makes it if it is new.
+    /// One that exists keeps the number of buckets that it was made with.
+    pub async fn open(
+        client: Client<D>,
+        runtime: R,
+        prefix: &'a (impl AsRef<[u8]> + ?Sized),
+        settings: Settings,
+    ) -> Result<Self, QueueError> {
+        let prefix = prefix.as_ref();
+        require(
+            !prefix.is_empty() && !prefix.iter().any(|byte| b"{}".contains(byte)),
+            "a namespace must not be empty, or have braces",
+        )?;
+        settings.check()?;
+        let mut queues = Self {
+            client,
+            runtime,
+            namespace: Namespace { prefix, buckets: 1 },
+            settings,
+        };
+        let (key, args) = (
+            queues.namespace.key("meta"),
+            (FORMAT, u16::from(settings.buckets)),
+        );
+        let [format, buckets, ..] = queues
+            .run::<(), _, _>(&scripts::OPEN, key, args)
+            .await?
+            .numbers;
+        if format != FORMAT.into() || !(1..=Settings::MAX_BUCKETS.into()).contains(&buckets) {
+            return Err(QueueError::OtherFormat);
+        }
+        queues.namespace.buckets = buckets as u8;
+        queues.settings.buckets = buckets as u8;
+        Ok(queues)
+    }
+
+    /// The settings, with the stored number of buckets.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The channel on which the consumer of `queue` is woken. See [`Wakeups`].
+    pub fn channel<'q>(
+        &'q self,
+        queue: &'q (impl AsRef<[u8]> + ?Sized),
+    ) -> Result<impl ToArg, QueueError> {
+        Ok(self.namespace.place(queue.as_ref())?.items())
+    }
+
+    /// The channel on which the members of the pool are woken. See [`Wakeups`].
+    pub fn pool_channel(&self) -> impl ToArg {
+        self.namespace.key("wake")
+    }
+}

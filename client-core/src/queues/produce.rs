@@ -1,0 +1,59 @@
+//! Adding items.
+
+use super::{QueueError, Queues, scripts::ENQUEUE};
+use crate::{
+    args::ToArg,
+    command::Driver,
+    helpers::{Period, Runtime, require},
+};
+
+/// What goes with an item.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Enqueue<'a> {
+    /// Makes it safe to send the item again: within the
+    /// [`resend_window`](super::Settings::resend_window), its queue takes one item with this id.
+    pub id: Option<&'a [u8]>,
+    /// Locks the queue in the same step, in this name.
+    pub locked_by: Option<&'a [u8]>,
+}
+
+/// What became of an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Enqueued {
+    /// It is at the back of the queue, which now has this length.
+    Added(u64),
+    /// Its id is known, so nothing has changed.
+    Duplicate,
+}
+
+impl<D: Driver, R: Runtime> Queues<'_, D, R> {
+    /// Adds `item` at the back of `queue`, in one round trip.
+    ///
+    /// After an unknown outcome, or if this is dropped, it has been added in full or not at all.
+    pub async fn enqueue(
+        &self,
+        queue: impl AsRef<[u8]>,
+        item: impl ToArg,
+    ) -> Result<Enqueued, QueueError> {
+        self.enqueue_with(queue, item, Enqueue::default()).await
+    }
+
+    /// [`enqueue`](Self::enqueue) with an id, a lock or both.
+    pub async fn enqueue_with(
+        &self,
+        queue: impl AsRef<[u8]>,
+        item: impl ToArg,
+        Enqueue { id, locked_by }: Enqueue<'_>,
+    ) -> Result<Enqueued, QueueError> {
+        require(id != Some(&[]), "an item's id must not be empty")?;
+        let place = self.namespace.place(queue.as_ref())?;
+        let limit = self.settings.max_len.unwrap_or(u32::MAX);
+        let window = Period::new(self.settings.resend_window)?;
+        let args = (item, limit, window, id.unwrap_or_default(), locked_by);
+        match self.change(&ENQUEUE, place, args).await? {
+            ..0 => Err(QueueError::Full),
+            0 => Ok(Enqueued::Duplicate),
+            len => Ok(Enqueued::Added(len.cast_unsigned())),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! The queues on real servers and clusters.
+
+mod behaviour;
+mod harness;
