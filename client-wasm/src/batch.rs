@@ -13,10 +13,11 @@ use resplet_core::{
     command::check_raw,
     commands::shapes,
     reply::Shape,
+    session::NodeId,
 };
 use wasm_bindgen::prelude::*;
 
-use crate::time;
+use crate::{tasks::Job, time};
 
 /// What an argument's bytes are.
 #[wasm_bindgen]
@@ -48,13 +49,15 @@ pub enum Form {
 
 /// Which task a call is for.
 pub struct Address {
-    /// The [`Job`](crate::tasks::Job) that the call starts, or its other purpose.
+    /// The [`Job`] that the call starts, or its other purpose.
     pub job: u32,
     pub task: usize,
     /// The task whose link it uses.
     pub holder: Option<usize>,
     /// How many of the latest members go with it.
     pub members: usize,
+    /// The server that it is for, whatever its keys.
+    pub node: Option<NodeId>,
 }
 
 type Row = [u32; 3];
@@ -141,16 +144,26 @@ impl Call {
         self.form & Form::Task as u32 != 0
     }
 
-    /// Takes the address off a call for a task.
+    /// Takes the address off a call for a task. A plain call gets a task of its own.
     pub fn take_address(&mut self) -> Address {
+        if !self.is_for_task() {
+            return Address {
+                job: Job::Command as u32,
+                task: self.id as usize,
+                holder: None,
+                members: 0,
+                node: None,
+            };
+        }
         self.rows.end -= 2;
         let rows = &self.batch.rows()[self.rows.end..];
-        let ([job, task, holder], [members, ..]) = (rows[0], rows[1]);
+        let ([job, task, holder], [members, node, _]) = (rows[0], rows[1]);
         Address {
             job,
             task: task as usize,
             holder: (holder != u32::MAX).then_some(holder as usize),
             members: members as usize,
+            node: u16::try_from(node).ok().map(NodeId::new),
         }
     }
 

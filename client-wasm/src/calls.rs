@@ -70,6 +70,14 @@ impl Calls {
             woken: Vec::new(),
         }
     }
+
+    /// The parts of a split command end in runs, and one poll serves them all.
+    #[inline(never)]
+    pub fn wake(&mut self, task: usize) {
+        if self.woken.last() != Some(&task) {
+            self.woken.push(task);
+        }
+    }
 }
 
 /// Lays one link's replies on its tape, or records them for their tasks.
@@ -102,6 +110,12 @@ impl Reader for Replies<'_> {
         }
         Flow::More
     }
+
+    fn rewind(&mut self, call: CallId) {
+        if let Some(Caller::Task(carried)) = &self.calls.in_ring[call.slot()] {
+            carried.rewind();
+        }
+    }
 }
 
 impl Replies<'_> {
@@ -114,8 +128,9 @@ impl Replies<'_> {
         if carried.record(self.link, item, last) {
             // A refused `EXEC` may leave the server answering `QUEUED` to everyone.
             self.is_paused = carried.commands.len() > 1 && matches!(item, Item::Error(_));
-            self.calls.woken.push(carried.task);
+            let task = carried.task;
             *place = None;
+            self.calls.wake(task);
         }
         Flow::More
     }

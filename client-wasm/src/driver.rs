@@ -13,9 +13,9 @@ use std::{
 
 use resplet_core::{
     Error,
-    command::{Driver, Exchange},
+    command::{Driver, Exchange, Routes},
     reply::{DecodeError, Item, Recording},
-    session::{CallId, Flow, Lease, LinkStatus, Terms, Watch},
+    session::{Atlas, CallId, Flow, Lease, LinkStatus, Terms, Watch},
 };
 
 use crate::{
@@ -84,6 +84,11 @@ impl Carried {
             self.place.set(Place::Ended);
         }
         has_ended
+    }
+
+    /// Forgets the replies so far, as the commands are sent again.
+    pub fn rewind(&self) {
+        self.replies.take();
     }
 
     pub fn fail(&self, error: Error) {
@@ -179,6 +184,15 @@ impl<'a> Driver for PageDriver<'a> {
 
     fn lease(self) -> Option<Lease> {
         self.lease
+    }
+}
+
+impl Routes for PageDriver<'_> {
+    /// All parts start at once, so that no later call overtakes one.
+    const PARTS_IN_FLIGHT: usize = usize::MAX;
+
+    fn with_atlas<R>(self, read: impl FnOnce(&dyn Atlas) -> R) -> Option<R> {
+        self.client.borrow().session.atlas().map(read)
     }
 }
 

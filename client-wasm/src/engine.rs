@@ -9,8 +9,8 @@ use std::{
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    batch, client::Client, host::Host, link::Credentials, options::Options, subscribers::Kind,
-    tape::Tape, tasks::Tasks, time::Timer,
+    batch, client::Client, cluster, host::Host, link::Credentials, options::Options,
+    subscribers::Kind, tape::Tape, tasks::Tasks, time::Timer,
 };
 
 /// The cluster slot of `key`.
@@ -38,7 +38,8 @@ impl Engine {
     /// With a message, if the core refuses an option.
     #[wasm_bindgen(constructor)]
     pub fn new(host: Host, options: &Options, seed: u32) -> Result<Self, String> {
-        Client::check(options).map_err(|error| error.message())?;
+        let settings = options.settings().map_err(|error| error.message())?;
+        let servers = cluster::servers(&host, options).map_err(|error| error.message())?;
         Ok(Self(Rc::new_cyclic(|shared: &Weak<Shared>| {
             let (for_timer, for_sockets) = (shared.clone(), shared.clone());
             let timer = Timer::new(move || {
@@ -51,7 +52,14 @@ impl Engine {
                     shared.drive(|client| client.handle_socket(link, event));
                 }
             });
-            let client = Client::new(host.clone(), options, seed, timer, on_socket);
+            let client = Client::new(
+                host.clone(),
+                options,
+                (settings, servers),
+                seed,
+                timer,
+                on_socket,
+            );
             let client = Rc::new(RefCell::new(client));
             let tasks = RefCell::new(Tasks::new(Rc::clone(&client)));
             Shared {

@@ -32,6 +32,7 @@ impl Failure {
             Error::NotSent(cause) => ("NOT_SENT", Some(*cause)),
             Error::OutcomeUnknown(Cause::Protocol) => ("PROTOCOL", Some(Cause::Protocol)),
             Error::OutcomeUnknown(cause) => ("OUTCOME_UNKNOWN", Some(*cause)),
+            Error::Partial(cause) => ("PARTIAL", Some(*cause)),
             Error::Conflict => ("CONFLICT", None),
             _ => ("PROTOCOL", None),
         };

@@ -9,12 +9,27 @@ use crate::failure::Failure;
 
 #[wasm_bindgen]
 extern "C" {
-    /// No method runs the application's callbacks, or calls the engine, before it returns.
+    /// No method calls the engine before it returns. Of the application's functions, they run only
+    /// those that map a key to a server or a server to a socket.
     #[derive(Clone)]
     pub type Host;
 
     #[wasm_bindgen(method, catch, js_name = openSocket)]
-    pub fn open_socket(this: &Host) -> Result<WebSocket, js_sys::Error>;
+    pub fn open_socket(
+        this: &Host,
+        link: usize,
+        node: Option<String>,
+    ) -> Result<WebSocket, js_sys::Error>;
+
+    #[wasm_bindgen(method, js_name = fleetHost)]
+    pub fn fleet_host(this: &Host, server: usize) -> Option<String>;
+
+    #[wasm_bindgen(method, js_name = fleetPort)]
+    pub fn fleet_port(this: &Host, server: usize) -> u16;
+
+    /// The position of the fleet's server that holds `key`.
+    #[wasm_bindgen(method)]
+    pub fn place(this: &Host, key: &[u8]) -> usize;
 
     #[wasm_bindgen(method, js_name = fetchCredentials)]
     fn fetch_credentials(this: &Host, link: usize, attempt: u32);

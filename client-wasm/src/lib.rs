@@ -10,6 +10,7 @@
 mod batch;
 mod calls;
 mod client;
+mod cluster;
 mod driver;
 mod engine;
 mod failure;

@@ -41,7 +41,7 @@ pub struct Link {
     pub attempt: u32,
     pub credentials: Option<Credentials>,
     pub inbox: Inbox,
-    /// The rest of the inbox waits until the tasks have run.
+    /// The rest of the inbox waits until the tasks have run, or another link has moved on.
     pub is_paused: bool,
     pub tape: Tape,
     /// Why it last closed.
@@ -69,14 +69,15 @@ impl Inbox {
     }
 
     /// Shows `parse` all that has come in, and keeps what it leaves.
-    pub fn parse(&mut self, parse: impl FnOnce(&mut &[u8])) {
+    pub fn parse<T>(&mut self, parse: impl FnOnce(&mut &[u8]) -> T) -> T {
         let end = self.len;
         let mut input = &self.buffer[..end];
-        parse(&mut input);
+        let outcome = parse(&mut input);
         self.len = input.len();
         if self.len < end {
             self.buffer.copy_within(end - self.len..end, 0);
         }
+        outcome
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use resplet_core::config::{Config, ConfigError, Protocol, RetryPolicy};
+use resplet_core::{
+    config::{Config, ConfigError, Protocol, RetryPolicy, Settings},
+    session::ClusterSettings,
+};
 use wasm_bindgen::prelude::*;
 
 use crate::time;
@@ -35,6 +38,10 @@ extern "C" {
     fn given_max_reply_bytes(this: &Options) -> Option<u32>;
     #[wasm_bindgen(method, getter)]
     fn retry(this: &Options) -> Option<Retry>;
+    #[wasm_bindgen(method, getter)]
+    fn proxy(this: &Options) -> Option<bool>;
+    #[wasm_bindgen(method, getter = replicaReads)]
+    fn replica_reads(this: &Options) -> Option<bool>;
 
     type Retry;
 
@@ -68,9 +75,17 @@ impl Options {
             .unwrap_or(DEFAULT_MAX_REPLY_BYTES)
     }
 
+    pub fn cluster_settings(&self) -> ClusterSettings {
+        match self.replica_reads() {
+            Some(true) => ClusterSettings::DEFAULT.with_replica_reads(),
+            _ => ClusterSettings::DEFAULT,
+        }
+    }
+
     /// Everything but the name and the credentials, which [`named`] and each link add.
-    pub fn config(&self) -> Config<'static> {
-        let mut config = unaddressed();
+    pub fn settings(&self) -> Result<Settings, ConfigError> {
+        let name = self.name();
+        let mut config = named(name.as_deref())?;
         if let Some(timeout) = duration(self.timeout_ms()) {
             config = config.with_timeout(timeout);
         }
@@ -86,7 +101,10 @@ impl Options {
         if let Some(retry) = self.retry() {
             config = config.with_retry(retry.policy());
         }
-        config
+        if self.proxy() == Some(true) {
+            config = config.with_proxy_mode()?;
+        }
+        Ok(config.settings)
     }
 }
 

@@ -6,7 +6,8 @@ import type { FieldValue, ScanOptions, Scored, SscanOptions } from "./commands.j
 import type { Connection } from "./connection.js";
 import { invalid, RespletError, typeOf } from "./errors.js";
 import { type Delivery, type GroupOptions, readGroup, walk } from "./iterators.js";
-import { checkOptions, ofType, oneOf } from "./options.js";
+import { checkOptions, ofType, oneOf, whole } from "./options.js";
+import type { ServerNode } from "./servers.js";
 import { checkScope, type Scope, Task, VALUES } from "./tasks.js";
 import type { Reply, Value, Values } from "./types.js";
 
@@ -41,6 +42,29 @@ export class Caller<S> extends Basics<S> {
     if (!(signal instanceof AbortSignal)) throw invalid(`the signal is ${typeOf(signal)}`);
     const outer = this.#scope?.signal;
     return this.#within({ signal: outer ? AbortSignal.any([outer, signal]) : signal });
+  }
+
+  /** Whether the servers are a Redis Cluster. */
+  async isCluster(): Promise<boolean> {
+    return this.#run(Job.IsCluster, VALUES, []);
+  }
+
+  /** The servers of a cluster or a fleet, as the client knows them now. One server gives none. */
+  async nodes(): Promise<ServerNode[]> {
+    const rows = await new Caller(this.#connection, 0, this.#scope).#run<
+      [number, string, boolean][]
+    >(Job.Nodes, VALUES, []);
+    return rows.map(([id, address, isPrimary]) => ({
+      id,
+      address,
+      role: isPrimary ? "primary" : "replica",
+    }));
+  }
+
+  /** The same calls, which all go to one of `nodes()`, whole, and follow no redirect. */
+  onNode(node: ServerNode): Caller<S> {
+    if (whole(0, 0xffff)(node?.id)) throw invalid("the node must be one that nodes() gave");
+    return this.#within({ node: node.id });
   }
 
   /**

@@ -11,8 +11,9 @@ import {
   isFunction,
   whole,
 } from "./options.js";
+import { Servers } from "./servers.js";
 import type { Listener, SubscribeOptions, Subscription } from "./subscriptions.js";
-import type { Value } from "./types.js";
+import type { Some, Value } from "./types.js";
 import { loadEngine } from "./wasm.js";
 
 /** The calls of a client, with strings of type `S` in their results. */
@@ -115,13 +116,27 @@ export class Client extends Session<string> {
 
 /**
  * Connects to the bridge at `url`, such as `ws://127.0.0.1:7379`, and logs in. It rejects if that
- * first attempt fails. From then on the client reconnects by itself.
+ * first attempt fails. From then on the client reconnects by itself. It finds out whether the
+ * servers are a cluster. Of several bridges to the same servers, it uses one that it can reach.
  */
-export async function connect(url: string | URL, options: ConnectOptions = {}): Promise<Client> {
-  const address = checkUrl(url);
+export async function connect(
+  url: Some<string | URL>,
+  options: ConnectOptions = {},
+): Promise<Client> {
+  const bridges = [url].flat().map(checkUrl);
+  if (bridges.length === 0) throw invalid("the list of URLs is empty");
   checkConnectOptions(options);
   loadEngine();
-  const connection = new Connection(address, options);
+  for (let first = 0; ; first++) {
+    try {
+      return await open(new Connection(new Servers(bridges, first, { ...options }), options));
+    } catch (error) {
+      if (first === bridges.length - 1 || !(error as RespletError).reason) throw error;
+    }
+  }
+}
+
+async function open(connection: Connection): Promise<Client> {
   const client = new Client(connection);
   try {
     const { error, protocol } = await connection.open();

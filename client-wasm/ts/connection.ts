@@ -6,6 +6,7 @@ import { Calls } from "./calls.js";
 import { type Command, writeCommand } from "./command.js";
 import { invalid, notSent, RespletError } from "./errors.js";
 import { type ConnectOptions, checkCredentials, type LinkEvent } from "./options.js";
+import type { Servers } from "./servers.js";
 import { Stage, toBytes } from "./stage.js";
 import { type Listener, type Subscription, Subscriptions } from "./subscriptions.js";
 import { playTape } from "./tape.js";
@@ -20,7 +21,7 @@ export class Connection {
   readonly #callbacks = new Callbacks();
   readonly #subscriptions: Subscriptions;
   readonly #engine: Engine;
-  readonly #url: string;
+  readonly #servers: Servers;
   readonly #options: ConnectOptions;
   #flushIsDue = false;
   #onFirstOutcome: ((event: LinkEvent) => void) | undefined;
@@ -28,8 +29,8 @@ export class Connection {
   #closed: Promise<void> | undefined;
   #freed = false;
 
-  constructor(url: string, options: ConnectOptions) {
-    this.#url = url;
+  constructor(servers: Servers, options: ConnectOptions) {
+    this.#servers = servers;
     this.#options = { ...options };
     try {
       this.#engine = new Engine(
@@ -65,12 +66,11 @@ export class Connection {
   ): Promise<T> {
     try {
       if (scope) checkScope(scope);
+      // These count the writes of their own link, of which a spare one has had none.
+      if (!scope?.holder && (command.name === "wait" || command.name === "waitaof"))
+        throw invalid(`${command.name} must follow its writes inside withLink`);
       const form = this.write(command, args, binary, mayWait);
-      if (scope || this.#stage.waits) {
-        // These count the writes of their own link, of which a spare one has had none.
-        const staysShared = !scope?.holder && command.name.startsWith("wait");
-        if (!staysShared) return this.run(form, Job.Command, scope);
-      }
+      if (scope || this.#stage.waits) return this.run(form, Job.Command, scope);
       return this.#commit(this.ids.take(), form);
     } catch (error) {
       return Promise.reject(error);
@@ -96,15 +96,15 @@ export class Connection {
   /** Hands what was written to a new task, which has only that to answer. */
   run<T>(form: number, job: Job, scope: Scope = {}, members = 0): Promise<T> {
     const { waits } = this.#stage;
-    if (!scope.signal && !waits) return this.post(form, job, undefined, scope.holder?.id, members);
+    if (!scope.signal && !waits) return this.post(form, job, undefined, scope, members);
     const task = new Task(this, scope, waits);
     return task.post<T>(form, job, members).finally(() => task.release());
   }
 
   /** Hands what was written to `task`. One that is never addressed again goes by its call's id. */
-  post<T>(form: number, job: Job, task?: number, holder = -1, members = 0): Promise<T> {
+  post<T>(form: number, job: Job, task?: number, scope: Scope = {}, members = 0): Promise<T> {
     const id = this.ids.take();
-    this.#stage.address(job, task ?? id, holder, members);
+    this.#stage.address(job, task ?? id, scope.holder?.id ?? -1, members, scope.node ?? -1);
     return this.#commit(id, form | Form.Task);
   }
 
@@ -112,7 +112,7 @@ export class Connection {
   tell(job: Job, task: number, members = 0): void {
     if (this.#freed) return;
     this.#stage.begin();
-    this.post(0, job, task, -1, members).catch(() => {});
+    this.post(0, job, task, {}, members).catch(() => {});
   }
 
   subscribe(kind: Kind, name: unknown, listener: Listener, binary: number): Promise<Subscription> {
@@ -157,11 +157,32 @@ export class Connection {
 
   // The rest is for the engine.
 
-  openSocket(): unknown {
-    if (!this.#options.WebSocket) return new WebSocket(this.#url);
+  fleetHost(server: number): string | undefined {
+    return this.#servers.listed[server]?.[0];
+  }
+
+  fleetPort(server: number): number | undefined {
+    return this.#servers.listed[server]?.[1];
+  }
+
+  place(key: Uint8Array): number {
+    return this.#servers.place(key);
+  }
+
+  openSocket(link: number, node: string | undefined): unknown {
+    try {
+      return this.#dial(this.#servers.urlOf(link, node));
+    } catch (error) {
+      // The engine reads its message.
+      throw new Error(String((error as Error | undefined)?.message ?? error));
+    }
+  }
+
+  #dial(url: string): WebSocket {
+    if (!this.#options.WebSocket) return new WebSocket(url);
     // Node's `ws` is not quite a WebSocket. It throws the errors that nobody listens for, though a
     // close event follows each, and it may read what it is sent after the engine has reused that.
-    const socket = new this.#options.WebSocket(this.#url) as WebSocket;
+    const socket = new this.#options.WebSocket(url) as WebSocket;
     const send = socket.send.bind(socket);
     socket.onerror = () => {};
     socket.send = (bytes) => send((bytes as Uint8Array).slice());
@@ -231,6 +252,7 @@ export class Connection {
   ): void {
     const event = { link, state, protocol, error };
     const { onLink } = this.#options;
+    if (error?.reason === "Unreachable") this.#servers.unreachable(link);
     if (onLink) this.#callbacks.schedule(() => guard(() => onLink(event)));
     if (state === "ready" || error) {
       this.#onFirstOutcome?.(event);

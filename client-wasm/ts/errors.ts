@@ -4,7 +4,7 @@ export class RespletError extends Error {
 
   /**
    * The server's first word, such as `WRONGTYPE`, or one of `NOT_SENT`, `OUTCOME_UNKNOWN`,
-   * `TOO_LARGE`, `INVALID_ARGUMENT`, `NOT_TEXT`, `NOT_JSON`, `CONFLICT` and `PROTOCOL`.
+   * `TOO_LARGE`, `INVALID_ARGUMENT`, `NOT_TEXT`, `NOT_JSON`, `CONFLICT`, `PARTIAL` and `PROTOCOL`.
    */
   readonly code: string;
 

@@ -13,6 +13,7 @@ export { RespletError } from "./errors.js";
 export type { BacklogOptions, Gap, Message, Messages } from "./inbox.js";
 export type { Delivery, GroupOptions } from "./iterators.js";
 export type { ConnectOptions, Credentials, LinkEvent, RetryOptions } from "./options.js";
+export type { Fleet, ServerNode } from "./servers.js";
 export type { SubscribeOptions, Subscription } from "./subscriptions.js";
 export type * from "./types.js";
 

@@ -1,6 +1,7 @@
 // The options of `connect`, and their checks. The defaults are Rust's: see `src/options.rs`.
 
 import { checkNames, invalid, type RespletError } from "./errors.js";
+import type { Fleet } from "./servers.js";
 
 export interface Credentials {
   /** The server's default user, if it is left out. */
@@ -26,7 +27,7 @@ export interface RetryOptions {
 }
 
 export interface LinkEvent {
-  /** Link 0 carries commands. Under RESP2, link 1 carries subscriptions. The rest are spares. */
+  /** Link 0 carries commands, link 1 may carry subscriptions, and the rest serve nodes or are spares. */
   link: number;
   /** `waiting` for its next try, or `idle` until a call needs it. */
   state: "connecting" | "ready" | "waiting" | "idle";
@@ -56,6 +57,14 @@ export interface ConnectOptions extends Credentials {
   maxLinks?: number | undefined;
   /** The largest reply or message: 128 MiB by default. */
   maxReplyBytes?: number | undefined;
+  /** For a proxy such as twemproxy: the client sends nothing of its own but `AUTH` and `PING`. */
+  proxy?: boolean | undefined;
+  /** On a cluster, sends commands that only read to replicas, whose data may lag. */
+  replicaReads?: boolean | undefined;
+  /** The URL for the server at `host:port`, in place of the bridge's with `?node=`. */
+  nodeUrl?: ((address: string) => string | URL | undefined) | undefined;
+  /** Places keys on these servers, as the client of a sharded fleet. */
+  fleet?: Fleet | undefined;
   /** The WebSocket class, where there is no global one. */
   WebSocket?: (new (url: string) => unknown) | undefined;
   /** Hears of each change of a link's state. */
@@ -88,6 +97,12 @@ export const whole =
     between(least, most, "an integer")(Number.isInteger(value) ? value : undefined);
 
 export const isFunction: Check = (value) => ofType("function")(value);
+
+const isFleet: Check = (value) => {
+  const { servers, shard } = (value ?? {}) as Fleet;
+  if (Array.isArray(servers) && servers.length > 0 && !isFunction(shard)) return undefined;
+  return "an object with a list of servers and a function shard";
+};
 
 export function checkOptions<T>(options: T, checks: Record<keyof T, Check>): undefined {
   checkNames(options, checks);
@@ -126,9 +141,13 @@ export function checkConnectOptions(options: ConnectOptions): void {
     idlePingMs: millis,
     retry: (retry) => checkOptions(retry as RetryOptions, retryChecks),
     ringSize: whole(1, 65_535),
-    maxLinks: whole(1, 256),
+    maxLinks: whole(1, 255),
     // A string can be no longer than twice this, and a message's text is decoded as one.
     maxReplyBytes: whole(1, 256 << 20),
+    proxy: ofType("boolean"),
+    replicaReads: ofType("boolean"),
+    nodeUrl: isFunction,
+    fleet: isFleet,
     WebSocket: isFunction,
     onLink: isFunction,
   });

@@ -52,12 +52,12 @@ export class Stage {
   }
 
   /**
-   * Follows the arguments of a call that is for a task. A `holder` of -1 is none.
+   * Follows the arguments of a call that is for a task. A `holder` or a `node` of -1 is none.
    * @internal
    */
-  address(job: Job, task: number, holder: number, members: number): void {
+  address(job: Job, task: number, holder: number, members: number, node: number): void {
     this.#row(job, task, holder);
-    this.#row(members, 0, 0);
+    this.#row(members, node, 0);
   }
 
   commit(id: number, form: number): void {

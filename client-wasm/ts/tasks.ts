@@ -10,6 +10,8 @@ export interface Scope {
   readonly signal?: AbortSignal | undefined;
   /** The task whose link they go over. */
   readonly holder?: Task | undefined;
+  /** The server that they go to, whatever their keys. */
+  readonly node?: number | undefined;
 }
 
 /** Arguments that are a list of values, which may be empty. */
@@ -58,8 +60,8 @@ export class Task {
 
   /** The same, for arguments that have just been written. */
   post<T>(form: number, job: Job, members = 0): Promise<T> {
-    const { signal, holder } = this.#scope;
-    const answer = this.#connection.post<T>(form, job, this.id, holder?.id, members);
+    const { signal } = this.#scope;
+    const answer = this.#connection.post<T>(form, job, this.id, this.#scope, members);
     if (!signal) return answer;
     return answer.catch((error) => {
       throw signal.aborted ? signal.reason : error;

@@ -7,6 +7,7 @@ use resplet_core::{Cause, Instant, args::Outbox};
 use super::{Client, INPUT_CAPACITY};
 use crate::{
     calls::Replies,
+    cluster,
     failure::{Failure, Outage},
     host::Event,
     link::{Credentials, Inbox, Socket, SocketEvent, Stage},
@@ -30,7 +31,9 @@ impl Client {
         let opened = match credentials {
             Ok(credentials) => {
                 link.credentials = credentials;
-                let socket = self.host.open_socket();
+                let node = self.session.atlas().and_then(|it| it.node_of_link(index));
+                let address = node.as_ref().and_then(cluster::address);
+                let socket = self.host.open_socket(index, address);
                 socket.map_err(|error| (Cause::Unreachable, error.message().into()))
             }
             Err(detail) => Err((Cause::NoCredentials, detail)),
@@ -83,18 +86,19 @@ impl Client {
             tape: &mut link.tape,
             is_paused: false,
         };
-        link.inbox.parse(|input| {
-            self.session
-                .handle_input(index, input, INPUT_CAPACITY, &mut replies);
-        });
-        link.is_paused = replies.is_paused;
+        let session = &mut self.session;
+        let is_held = (link.inbox)
+            .parse(|input| session.handle_input(index, input, INPUT_CAPACITY, &mut replies));
+        link.is_paused = is_held || replies.is_paused;
     }
 
     pub(super) fn advance_link(&mut self, index: usize) {
         if self.links[index].is_paused && self.calls.woken.is_empty() {
             self.read(index);
             // Slots may have come free.
-            self.session.request_attention();
+            if !self.links[index].is_paused {
+                self.session.request_attention();
+            }
         }
         self.open_or_close(index);
         self.write(index);

@@ -7,16 +7,17 @@ use std::{mem, rc::Rc};
 
 use resplet_core::{
     Error, Instant, InvalidArgument,
-    config::ConfigError,
+    config::Settings,
     session::{self, Notice, PubSub, Slot, Subscribers as _, Topic},
 };
 
 use crate::{
     calls::{Calls, Page, Session},
+    cluster::Servers,
     failure::Failure,
     host::{Change, Event, Host},
     link::{Link, SocketEvent, Stage},
-    options::{self, Options},
+    options::Options,
     subscribers::Subscribers,
     tape::Tape,
     time::{self, Timer},
@@ -50,14 +51,11 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn check(options: &Options) -> Result<(), ConfigError> {
-        options::named(options.name().as_deref()).map(drop)
-    }
-
     #[cold]
     pub fn new(
         host: Host,
         options: &Options,
+        (settings, servers): (Settings, Servers),
         seed: u32,
         timer: Timer,
         on_socket: Rc<dyn Fn(usize, SocketEvent)>,
@@ -72,9 +70,10 @@ impl Client {
             page,
             vec![Slot::EMPTY; ring_size],
             vec![session::Link::EMPTY; link_count],
-            options.config().settings,
+            settings,
             seed.into(),
         );
+        session.set_cluster(servers);
         session.start();
         let link = |_| Link {
             tape: Tape::new(max_size),

@@ -3,8 +3,8 @@
 use std::mem;
 
 use resplet_core::{
-    Error,
-    session::{Request, Terms},
+    Error, command,
+    session::{Atlas, Layout, Request, Terms},
 };
 
 use super::{Client, MAIN_LINK};
@@ -16,17 +16,38 @@ use crate::{
 };
 
 impl Client {
-    /// Queues plain calls, up to the first that is for a task, which it gives back.
+    /// Queues plain calls, up to the first that takes a task, which it gives back.
     pub fn submit(&mut self, calls: &mut impl Iterator<Item = Call>) -> Option<Call> {
         let request = self.session.request(&Terms::DEFAULT);
+        let is_single = self.session.atlas().map(Atlas::layout) == Some(Layout::Single);
         for mut call in calls {
             if call.is_for_task() {
                 return Some(call);
             }
             match call.check() {
-                Ok(()) => self.queue(&request, Caller::Promise(call)),
+                Ok(()) if is_single => self.queue(&request, Caller::Promise(call)),
+                Ok(()) => {
+                    if let Some(call) = self.route(call) {
+                        return Some(call);
+                    }
+                }
                 Err(reason) => self.fail(Caller::Promise(call), reason.into()),
             }
+        }
+        None
+    }
+
+    /// Queues a call for its one server, or gives it back if it takes several.
+    #[inline(never)]
+    fn route(&mut self, call: Call) -> Option<Call> {
+        let atlas = self.session.atlas().filter(|it| it.layout().is_routed());
+        match atlas.map_or(Ok(None), |atlas| command::route(atlas, &call)) {
+            Ok(None) => return Some(call),
+            Ok(Some(route)) => {
+                let request = self.session.request(&Terms::DEFAULT.with_route(route));
+                self.queue(&request, Caller::Promise(call));
+            }
+            Err(error) => self.fail(Caller::Promise(call), error),
         }
         None
     }
@@ -81,12 +102,20 @@ impl Client {
     }
 
     pub(super) fn admit_waiting(&mut self) {
+        let mut refused = Vec::new();
         while let Some((request, caller)) = self.calls.waiting.pop_front() {
             if request.deadline() <= self.now {
                 self.fail_overdue(caller);
             } else if let Some(caller) = self.admit(&request, caller) {
-                return self.calls.waiting.push_front((request, caller));
+                refused.push((request, caller));
+                // Or else only its node is slow, and calls further back may go elsewhere.
+                if self.session.is_full() {
+                    break;
+                }
             }
+        }
+        while let Some(call) = refused.pop() {
+            self.calls.waiting.push_front(call);
         }
     }
 
@@ -122,7 +151,7 @@ impl Client {
             Caller::Promise(call) => self.reject(call.id, &error),
             Caller::Task(carried) => {
                 carried.fail(error);
-                self.calls.woken.push(carried.task);
+                self.calls.wake(carried.task);
             }
         }
     }

@@ -7,15 +7,16 @@ use std::{
 };
 
 use resplet_core::{
-    Cause, Error, args,
-    command::{Batched, Blocking, Client, Driver, Script, Transaction},
+    Cause, Error,
+    args::{self, ToArgs},
+    command::{Batched, Blocking, Client, Driver, Exchange, Routed, Script, Transaction},
     reply::{Item, Recording, Shape},
-    session::{Lease, Terms},
+    session::{Flow, Lease, Terms},
 };
 use wasm_bindgen::prelude::*;
 
-use super::{Context, Question, Running};
-use crate::driver::PageDriver;
+use super::{Context, Question, Running, nodes};
+use crate::{batch::Call, driver::PageDriver};
 
 /// How many scripts' hashes are kept.
 const KEPT_SCRIPTS: usize = 64;
@@ -50,10 +51,14 @@ pub enum Job {
     /// Takes a key, a group, a consumer, and `start`, `end` or nothing for where to create the
     /// group. Answers with an entry's id and with its fields, in turns.
     ReadGroup,
+    /// Answers whether the servers are a cluster.
+    IsCluster,
+    /// Lists the servers.
+    Nodes,
 }
 
 impl Job {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::Resume,
         Self::Member,
         Self::Discard,
@@ -65,6 +70,8 @@ impl Job {
         Self::Hold,
         Self::Watch,
         Self::ReadGroup,
+        Self::IsCluster,
+        Self::Nodes,
     ];
 
     pub fn holds_link(self) -> bool {
@@ -100,27 +107,40 @@ pub(super) fn start(
         }
         Job::Watch => run!(watch(&cx, &mut question)),
         Job::ReadGroup => run!(read_group(&cx, &mut question)),
+        Job::IsCluster => Box::pin(async move { nodes::is_cluster(&cx, &mut question) }),
+        Job::Nodes => Box::pin(async move { nodes::list(&cx, &mut question) }),
         _ => run!(command(&cx, &mut question)),
     }
 }
 
 async fn command(cx: &Context, question: &mut Question) -> Result<(), Error> {
-    match question.call.wait() {
-        Some(wait) => {
-            send(
-                Blocking(cx.driver()),
-                Terms::DEFAULT.with_wait(wait),
-                question,
-            )
-            .await
-        }
-        None => send(cx.driver(), Terms::DEFAULT, question).await,
-    }
+    let (driver, call, terms) = (cx.driver(), &question.call, Terms::DEFAULT);
+    let reply = match call.wait() {
+        Some(wait) => send(Blocking(driver), terms.with_wait(wait), call).await?,
+        None => send(driver, terms, call).await?,
+    };
+    question.answer_with(&reply);
+    Ok(())
 }
 
-async fn send<D: Driver>(driver: D, terms: Terms, question: &mut Question) -> Result<(), Error> {
-    let mut call = pin!(driver.begin());
-    poll_fn(|cx| D::poll(call.as_mut(), &terms, question, cx)).await
+async fn send<D: Driver>(driver: D, terms: Terms, call: &Call) -> Result<Recording, Error> {
+    let (mut pending, mut command) = (pin!(driver.begin()), Gathering(call, Recording::new()));
+    poll_fn(|cx| D::poll(pending.as_mut(), &terms, &mut command, cx)).await?;
+    Ok(command.1)
+}
+
+/// Keeps a reply until it is whole: that of a split command comes over several polls.
+struct Gathering<'a>(&'a Call, Recording);
+
+impl Exchange for Gathering<'_> {
+    fn command(&self, _: u32) -> &dyn ToArgs {
+        self.0
+    }
+
+    fn feed(&mut self, item: Item<'_>, last: bool) -> Flow {
+        self.1.push(item, last);
+        if last { Flow::Done } else { Flow::More }
+    }
 }
 
 /// The scripts that were hashed last, so that JavaScript can name one by its source alone.
@@ -171,7 +191,7 @@ async fn watch(cx: &Context, question: &mut Question) -> Result<(), Error> {
     let held = Client::new(driver).hold_spare_link()?;
     for tries in 1.. {
         held.start_watch(&keys).await?;
-        let _watching = driver.lease.map(|lease| Watching(driver, lease));
+        let _watching = driver.lease().map(|lease| Watching(driver, lease));
         question.answer(Item::Boolean(true));
         *question = cx.next_question().await;
         let error = match question.call.arg(0) {
@@ -188,7 +208,7 @@ async fn watch(cx: &Context, question: &mut Question) -> Result<(), Error> {
 }
 
 /// Ends a watch that is cancelled while its link stays held.
-struct Watching<'a>(PageDriver<'a>, Lease);
+struct Watching<'a>(Routed<PageDriver<'a>>, Lease);
 
 impl Drop for Watching<'_> {
     fn drop(&mut self) {
@@ -213,9 +233,7 @@ async fn read_group(cx: &Context, question: &mut Question) -> Result<(), Error> 
         question.answer(Item::whole(&id));
         *question = cx.next_question().await;
         question.call.shape = &Shape::Map(&Shape::Any);
-        for (item, _) in delivery.fields?.replay() {
-            question.answer(item);
-        }
+        question.answer_with(&delivery.fields?);
         *question = cx.next_question().await;
     }
 }

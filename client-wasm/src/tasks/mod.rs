@@ -7,6 +7,7 @@
 //! To add one, write an `async fn` in `jobs.rs` and give it a [`Job`].
 
 mod jobs;
+mod nodes;
 mod question;
 
 use std::{
@@ -19,7 +20,12 @@ use std::{
     task::{self, Poll, Waker},
 };
 
-use resplet_core::{Cause, Error, reply::Item, session::Lease};
+use resplet_core::{
+    Cause, Error,
+    command::Routed,
+    reply::Item,
+    session::{Lease, NodeId},
+};
 
 pub use self::jobs::Job;
 use self::{jobs::Scripts, question::Question};
@@ -45,6 +51,7 @@ struct Context {
     client: Rc<RefCell<Client>>,
     task: usize,
     rental: Option<Rc<Rental>>,
+    node: Option<NodeId>,
     /// Those that it has not taken yet, oldest first.
     questions: RefCell<VecDeque<Question>>,
 }
@@ -62,12 +69,13 @@ impl Drop for Rental {
 }
 
 impl Context {
-    fn driver(&self) -> PageDriver<'_> {
-        PageDriver {
+    fn driver(&self) -> Routed<PageDriver<'_>> {
+        let driver = PageDriver {
             client: &self.client,
             task: self.task,
             lease: self.rental.as_ref().map(|rental| rental.lease),
-        }
+        };
+        Routed::new(driver).to_node(self.node)
     }
 
     fn next_question(&self) -> impl Future<Output = Question> {
@@ -170,6 +178,7 @@ impl Tasks {
             client,
             task: address.task,
             rental,
+            node: address.node,
             questions: RefCell::default(),
         }))
     }

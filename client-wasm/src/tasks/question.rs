@@ -5,9 +5,8 @@ use std::{cell::RefCell, mem, rc::Rc};
 use resplet_core::{
     Cause, Error,
     args::ToArgs,
-    command::{Entries, Entry, Exchange},
-    reply::{Decode, DecodeError, FromReply, Item},
-    session::Flow,
+    command::{Entries, Entry},
+    reply::{Decode, DecodeError, FromReply, Item, Recording},
 };
 
 use crate::{batch::Call, client::Client};
@@ -54,6 +53,21 @@ impl Question {
         }
     }
 
+    /// Takes a list of scalars.
+    pub fn answer_list(&mut self, items: &[Item<'_>]) {
+        self.answer(Item::List(Some(items.len() as u32)));
+        for &item in items {
+            self.answer(item);
+        }
+    }
+
+    /// Takes a whole value.
+    pub fn answer_with(&mut self, recording: &Recording) {
+        for (item, _) in recording.replay() {
+            self.answer(item);
+        }
+    }
+
     /// Rejects it and its members, where they have no answer yet.
     #[inline(never)]
     pub fn reject(&mut self, error: &Error) {
@@ -77,18 +91,6 @@ impl Question {
 impl Drop for Question {
     fn drop(&mut self) {
         self.reject(&Error::OutcomeUnknown(Cause::Abandoned));
-    }
-}
-
-/// Its arguments are a command, and the reply is the answer.
-impl Exchange for Question {
-    fn command(&self, _: u32) -> &dyn ToArgs {
-        &self.call
-    }
-
-    fn feed(&mut self, item: Item<'_>, last: bool) -> Flow {
-        self.answer(item);
-        if last { Flow::Done } else { Flow::More }
     }
 }
 

@@ -1,6 +1,7 @@
 // Runs in the page: what a test's function is given.
 
 import * as resplet from "./index.js";
+import { scriptedCluster } from "./scripted-cluster.js";
 
 const PATIENCE_MS = 30_000;
 
@@ -38,6 +39,8 @@ const relay = new Proxy(
   },
 );
 
+const order = (...words) => globalThis.order(...words);
+
 export async function run(test, { url, relayUrl, defaults, input }) {
   const clients = [];
   const opener = (address) => async (options) => {
@@ -47,7 +50,8 @@ export async function run(test, { url, relayUrl, defaults, input }) {
   };
   const [open, openRelayed] = [opener(url), opener(relayUrl)];
   const db = await open();
-  await db.call("FLUSHALL");
+  // twemproxy hangs up on it.
+  if (!defaults?.proxy) await db.call("FLUSHALL");
 
   /** Makes calls that the server never gets, and then lets `answer` stand in for it. */
   const intercept = async (makeCalls, answer, faults = {}) => {
@@ -65,7 +69,7 @@ export async function run(test, { url, relayUrl, defaults, input }) {
 
   try {
     const helpers = { sleep, until, failure, code, relay, intercept, scripted, open, openRelayed };
-    return await test({ ...resplet, ...helpers, db, url, relayUrl, input });
+    return await test({ ...resplet, ...helpers, order, scriptedCluster, db, url, relayUrl, input });
   } finally {
     await Promise.all(clients.map((client) => client.close()));
   }

@@ -2,9 +2,12 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 export function program(variable) {
@@ -13,9 +16,8 @@ export function program(variable) {
   return path;
 }
 
-/** Starts a program, and waits for the line of its output that matches `ready`. */
-async function start(path, args, ready) {
-  const child = spawn(path, args, { stdio: ["ignore", "pipe", "ignore"] });
+function launch(path, args, cwd) {
+  const child = spawn(path, args, { cwd, stdio: ["ignore", "pipe", "ignore"] });
   const exited = once(child, "exit");
   const kill = () => child.kill("SIGKILL");
   process.once("exit", kill);
@@ -24,6 +26,12 @@ async function start(path, args, ready) {
     kill();
     await exited;
   };
+  return { child, stop };
+}
+
+/** Starts a program, and waits for the line of its output that matches `ready`. */
+async function start(path, args, ready) {
+  const { child, stop } = launch(path, args);
   for await (const line of createInterface({ input: child.stdout })) {
     const match = ready.exec(line);
     if (match) {
@@ -43,17 +51,84 @@ export async function freePort() {
   return port;
 }
 
-/** `kind` is `redis` or `valkey`. */
+async function isOpen(port) {
+  const socket = connect(port, "127.0.0.1");
+  const outcome = once(socket, "connect").then(Boolean, () => false);
+  return outcome.finally(() => socket.destroy());
+}
+
+/** Starts a program in a folder of its own that holds `files`, and waits until `port` is open. */
+async function startAmong(files, path, args, port) {
+  const cwd = mkdtempSync(join(tmpdir(), "resplet-server-"));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
+  const { child, stop } = launch(path, args, cwd);
+  child.stdout.resume();
+  while (!(await isOpen(port))) {
+    if (child.exitCode !== null) throw new Error(`${path} ended before it was ready`);
+    await sleep(20);
+  }
+  return () => stop().then(() => rmSync(cwd, { recursive: true }));
+}
+
+/** `kind` is `redis`, `valkey` or `ruvio`. */
 export async function startServer(kind, args = []) {
   const port = await freePort();
   const path = program(`RESPLET_${kind.toUpperCase()}_SERVER`);
+  if (kind === "ruvio") {
+    const settings = ["--config", "ruvio.toml", "--address", `127.0.0.1:${port}`, ...args];
+    return {
+      port,
+      stop: await startAmong({ "ruvio.toml": "" }, path, settings, port),
+    };
+  }
   const settings = ["--bind", "127.0.0.1", "--port", `${port}`, "--save", "", "--dir", tmpdir()];
   const { stop } = await start(path, [...settings, ...args], /Ready to accept connections/);
   return { port, stop };
 }
 
-export async function startBridge(backendPort, args = []) {
-  const settings = ["--listen", "127.0.0.1:0", "--backend", `redis://127.0.0.1:${backendPort}`];
+/** A cluster of Redis, and a function that gives it one of the orders of `cluster-for-js`. */
+export async function startCluster(primaries, replicasEach) {
+  const args = ["redis", `${primaries}`, `${replicasEach}`];
+  const child = spawn(program("RESPLET_CLUSTER"), args, { stdio: ["pipe", "pipe", "inherit"] });
+  const exited = once(child, "exit");
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  const answer = async () => JSON.parse((await lines.next()).value);
+  const [port] = await answer();
+  const order = (...words) => {
+    child.stdin.write(`${words.join(" ")}\n`);
+    return answer();
+  };
+  const stop = async () => {
+    child.stdin.end();
+    await exited;
+  };
+  return { port, order, stop };
+}
+
+/** Three servers with twemproxy in front. `port` is the proxy's, and `shards` are the servers'. */
+export async function startTwemproxy() {
+  const servers = await Promise.all([0, 1, 2].map(() => startServer("redis")));
+  const [port, shards] = [await freePort(), servers.map((server) => server.port)];
+  const pool = { listen: `127.0.0.1:${port}`, redis: true, distribution: "ketama" };
+  const lines = Object.entries(pool).map(([name, value]) => `  ${name}: ${value}`);
+  lines.push("  servers:", ...shards.map((shard, at) => `   - 127.0.0.1:${shard}:${at + 1}`));
+  const stopProxy = await startAmong(
+    { "pool.yml": `pool:\n${lines.join("\n")}\n` },
+    program("RESPLET_TWEMPROXY"),
+    ["-c", "pool.yml", "-o", "log", "-p", "pid", "-a", "127.0.0.1", "-s", `${await freePort()}`],
+    port,
+  );
+  const stop = () => Promise.all([stopProxy(), ...servers.map((server) => server.stop())]);
+  return { port, shards, stop };
+}
+
+export async function startBridge(backendPort, args = [], port = 0) {
+  const settings = [
+    "--listen",
+    `127.0.0.1:${port}`,
+    "--backend",
+    `redis://127.0.0.1:${backendPort}`,
+  ];
   const path = program("RESPLET_BRIDGE");
   const { match, stop } = await start(path, [...settings, ...args], /listening on (ws:\S+)/);
   return { url: match[1], pageUrl: match[1].replace("ws", "http"), stop };

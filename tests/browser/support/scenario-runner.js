@@ -9,7 +9,9 @@ const [url, protocol, ...chosen] = process.argv.slice(2);
 const { steps } = JSON.parse(
   readFileSync(new URL("../../scenarios/generated.json", import.meta.url)),
 );
-const db = await connect(url, { WebSocket, protocol: Number(protocol), timeoutMs: 60_000 });
+// A scripted server cannot say whether it is a cluster, and a proxy is not asked.
+const proxy = steps[chosen[0]].scripted;
+const db = await connect(url, { WebSocket, protocol: Number(protocol), proxy, timeoutMs: 60_000 });
 
 function toJson(value) {
   if (typeof value === "bigint") return String(value);
@@ -22,7 +24,8 @@ let last;
 for (const number of chosen) {
   const { method, args } = steps[number];
   try {
-    last = await db[method](...args.map((arg) => arg ?? last));
+    const call = (caller) => caller[method](...args.map((arg) => arg ?? last));
+    last = await (method.startsWith("wait") ? db.withLink(call) : call(db));
     console.log(toJson({ value: last }));
   } catch ({ code, message, unsupported = false }) {
     last = new Uint8Array();

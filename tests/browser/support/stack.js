@@ -3,18 +3,27 @@ import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe } from "node:test";
-import { startBridge, startChromium, startServer } from "./programs.js";
+import {
+  startBridge,
+  startChromium,
+  startCluster,
+  startServer,
+  startTwemproxy,
+} from "./programs.js";
 import { startRelay } from "./relay.js";
 
 const ALLOWED = [
   "ACL",
   "CLIENT",
+  "DBSIZE",
   "EVAL",
   "EVAL_RO",
   "EVALSHA",
   "EVALSHA_RO",
   "FLUSHALL",
+  "KEYS",
   "PUBSUB",
+  "ROLE",
   "SCAN",
 ];
 
@@ -22,18 +31,42 @@ const ALLOWED = [
  * Gives the enclosing suite a server, the bridge, the faulty relay and Chromium. The function that
  * it returns runs a test's function in a new page, so that function cannot use variables from
  * outside: it gets `kit.js`'s helpers, a client `db` on an empty database, and `input`.
+ *
+ * `kind` is that of one server, or `cluster`, or `twemproxy`. A suite may add `orders` for the page.
  */
-export function useStack({ kind = "redis", serverArgs, defaults } = {}) {
+export function useStack({
+  kind = "redis",
+  serverArgs,
+  defaults,
+  replicas = 0,
+  allowed = ALLOWED,
+  orders,
+} = {}) {
   const folder = mkdtempSync(join(tmpdir(), "resplet-page-"));
-  let server, bridge, browser;
+  let server, bridge, browser, bridgeArgs;
+  const ownOrders = {
+    async "restart-bridge"() {
+      await bridge.stop();
+      bridge = await startBridge(server.port, bridgeArgs, new URL(bridge.url).port);
+    },
+    shards: () => server.shards,
+    ...orders,
+  };
+  const order = (name, ...args) =>
+    ownOrders[name] ? ownOrders[name](server, ...args) : server.order(name, ...args);
 
   before(async () => {
-    cpSync("client-wasm/dist/index.js", join(folder, "index.js"));
-    cpSync(new URL("kit.js", import.meta.url), join(folder, "kit.js"));
+    cpSync("client-wasm/dist", folder, { recursive: true });
+    for (const file of ["kit.js", "scripted-cluster.js"])
+      cpSync(new URL(file, import.meta.url), join(folder, file));
     writeFileSync(join(folder, "index.html"), "<!doctype html><title>Test</title>");
-    server = await startServer(kind, serverArgs);
-    const allowed = ALLOWED.flatMap((command) => ["--allow", command]);
-    bridge = await startBridge(server.port, ["--static", folder, ...allowed]);
+    if (kind === "cluster") server = await startCluster(3, replicas);
+    else if (kind === "twemproxy") server = await startTwemproxy();
+    else server = await startServer(kind, serverArgs);
+    const shards = (server.shards ?? []).map((port) => ["--backend", `redis://127.0.0.1:${port}`]);
+    const allowances = allowed.map((command) => ["--allow", command]);
+    bridgeArgs = ["--static", folder, ...shards.flat(), ...allowances.flat()];
+    bridge = await startBridge(server.port, bridgeArgs);
     browser = await startChromium(["--js-flags=--expose-gc", "--enable-precise-memory-info"]);
   });
 
@@ -49,6 +82,7 @@ export function useStack({ kind = "redis", serverArgs, defaults } = {}) {
     page.on("pageerror", (error) => uncaught.push(error));
     try {
       await page.exposeFunction("controlRelay", (action, args) => relay.controls[action](...args));
+      await page.exposeFunction("order", order);
       await page.goto(bridge.pageUrl);
       if (beforeImport) await page.evaluate(beforeImport);
       const setting = JSON.stringify({ url: bridge.url, relayUrl: relay.url, defaults, input });

@@ -46,6 +46,11 @@ impl<D: Routes> Routed<D> {
         Self { driver, node: None }
     }
 
+    /// See [`Client::on_node`]. With `None`, each call finds its own server.
+    pub const fn to_node(self, node: Option<NodeId>) -> Self {
+        Self { node, ..self }
+    }
+
     fn layout(self) -> Layout {
         (self.driver.with_atlas(|atlas| atlas.layout())).unwrap_or(Layout::Single)
     }
@@ -85,8 +90,7 @@ impl<D: Routes> Client<Routed<D>> {
 
     /// A client whose commands all go to this server, whole, and follow no redirect.
     pub fn on_node(self, node: NodeId) -> Self {
-        let node = Some(node);
-        Client(Routed { node, ..self.0 })
+        Client(self.0.to_node(Some(node)))
     }
 }
 
@@ -100,7 +104,7 @@ pin_project! {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "there may be no heap")]
+#[allow(clippy::large_enum_variant, reason = "there may be no heap")]
 enum Stage {
     New,
     /// It waits to learn what kind the servers are.
@@ -183,6 +187,10 @@ impl<D: Routes> Driver for Routed<D> {
 
     fn read_clock(self) {
         self.driver.read_clock();
+    }
+
+    fn lease(self) -> Option<Lease> {
+        self.driver.lease()
     }
 }
 

@@ -1,0 +1,66 @@
+//! What the core knows of the servers. Every client has this, as it may turn out to have a cluster.
+
+use resp_nostd::SLOT_COUNT;
+use resplet_core::{
+    config::{Address, ConfigError},
+    session::{Berth, Cluster, Memory, Node, NodeInfo},
+};
+use resplet_router::{SlotMap, SlotRange, sharding::Sharding};
+
+use crate::{calls::Page, host::Host, options::Options};
+
+/// Room for the nodes that a cluster announces.
+const ANNOUNCED_NODES: usize = 1_024;
+
+struct Heap;
+
+impl Memory for Heap {
+    type Nodes = Vec<Node>;
+    type Berths = Vec<Berth>;
+    type Map = Box<SlotMap>;
+    type Sharding = Box<Host>;
+}
+
+/// The application places a fleet's keys, so that a page with no fleet downloads no ring.
+impl Sharding for Host {
+    fn shard(&self, key: &[u8]) -> usize {
+        self.place(key)
+    }
+}
+
+pub type Servers = <Page as resplet_core::session::FrontEnd>::Cluster;
+
+/// The fleet that the options list, or else whatever is behind the bridge.
+#[cold]
+pub fn servers(host: &Host, options: &Options) -> Result<Servers, ConfigError> {
+    let (mut listed, mut index) = (Vec::new(), 0);
+    while let Some(name) = host.fleet_host(index) {
+        listed.push((name, host.fleet_port(index)));
+        index += 1;
+    }
+    let (sharding, room) = match listed.len() {
+        0 => {
+            listed.push((String::new(), 0));
+            (None, 1 + ANNOUNCED_NODES)
+        }
+        len => (Some(Box::new(host.clone())), len),
+    };
+    let memory = (
+        vec![Node::EMPTY; room],
+        vec![Berth::EMPTY; options.max_links()],
+        Box::new(SlotMap::<[SlotRange; SLOT_COUNT as usize]>::new()) as Box<SlotMap>,
+    );
+    let addresses = listed.iter().map(|(name, port)| Address::new(name, *port));
+    let cluster = Cluster::<Heap>::new(addresses, sharding, options.cluster_settings(), memory)?;
+    Ok(Box::new(cluster))
+}
+
+/// A node's `host:port`, as the bridge takes it. The bridge's own choice of a node has none.
+pub fn address(node: &NodeInfo<'_>) -> Option<String> {
+    let Address { host, port, .. } = node.address;
+    let [open, close] = match host.as_bytes().contains(&b':') {
+        true => ["[", "]:"],
+        false => ["", ":"],
+    };
+    (port != 0).then(|| format!("{open}{host}{close}{port}"))
+}

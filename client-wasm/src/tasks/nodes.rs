@@ -1,0 +1,33 @@
+//! Tells JavaScript what is known of the servers.
+
+use resplet_core::{
+    command::Client,
+    reply::Item,
+    session::{Atlas, Layout, Role},
+};
+
+use super::{Context, Question};
+use crate::cluster;
+
+pub(super) fn is_cluster(cx: &Context, question: &mut Question) {
+    let layout = cx.client.borrow().session.atlas().map(Atlas::layout);
+    question.answer(Item::Boolean(layout == Some(Layout::Cluster)));
+}
+
+/// Answers with `[id, address, is primary]` for each server of a cluster or a fleet.
+pub(super) fn list(cx: &Context, question: &mut Question) {
+    question.answer(Item::List(None));
+    let nodes =
+        Client::new(cx.driver()).nodes(|node| (node.id, cluster::address(&node), node.role));
+    for (id, address, role) in nodes {
+        let (Some(address), Role::Primary | Role::Replica) = (address, role) else {
+            continue;
+        };
+        question.answer_list(&[
+            Item::Integer(id.index().into()),
+            Item::whole(address.as_bytes()),
+            Item::Boolean(role == Role::Primary),
+        ]);
+    }
+    question.answer(Item::End);
+}
