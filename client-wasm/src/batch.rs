@@ -172,6 +172,28 @@ impl Call {
         self.batch.bytes(&self.rows()[index])
     }
 
+    /// How many arguments it has.
+    pub fn arg_count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// The argument at `index`, if there is one.
+    pub fn optional(&self, index: usize) -> Option<&[u8]> {
+        Some(self.batch.bytes(self.rows().get(index)?))
+    }
+
+    /// The argument at `index` of a [checked](Self::check) call, which JavaScript wrote as a duration.
+    pub fn duration(&self, index: usize) -> Duration {
+        let duration = self.batch.millis(&self.rows()[index]);
+        duration.and_then(Result::ok).unwrap_or_default()
+    }
+
+    /// The argument at `index`, which JavaScript wrote as an integer of 64 bits.
+    pub fn integer(&self, index: usize) -> i64 {
+        let text = str::from_utf8(self.arg(index)).unwrap_or_default();
+        text.parse().unwrap_or_default()
+    }
+
     /// Takes the first `count` arguments off.
     pub fn take_args(&mut self, count: usize) -> Self {
         let mut front = self.clone();

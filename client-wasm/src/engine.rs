@@ -61,7 +61,10 @@ impl Engine {
                 on_socket,
             );
             let client = Rc::new(RefCell::new(client));
-            let tasks = RefCell::new(Tasks::new(Rc::clone(&client)));
+            let tasks = RefCell::new(Tasks::new(
+                Rc::clone(&client),
+                options.portable_leases() == Some(true),
+            ));
             Shared {
                 client,
                 tasks,
@@ -80,6 +83,12 @@ impl Engine {
             tasks.borrow_mut().deliver(call);
         }
         self.0.settle();
+    }
+
+    /// Until when the guard of `task` can be relied on, by `performance.now`.
+    #[wasm_bindgen(js_name = validUntil)]
+    pub fn valid_until(&self, task: usize) -> f64 {
+        self.0.tasks.borrow().valid_until(task).as_micros() as f64 / 1e3
     }
 
     /// Adds a subscriber. Its id is in use until it is reported to have left.

@@ -1,5 +1,7 @@
 //! The core's errors, as JavaScript sees them.
 
+use std::fmt::Display;
+
 use resplet_core::{Cause, Error, reply::DecodeError};
 
 /// The parts of a `RespletError`.
@@ -37,16 +39,26 @@ impl Failure {
             _ => ("PROTOCOL", None),
         };
         let mut failure = Self {
-            code: code.to_owned(),
-            message: error.to_string(),
             cause,
             size,
             is_unsupported: matches!(error, Error::Server(error) if error.is_unsupported()),
+            ..Self::plain(code, error)
         };
         if let Some(outage) = outages.into_iter().find(|it| Some(it.cause) == cause) {
             failure.explain(outage);
         }
         failure
+    }
+
+    /// A failure that no link or reply is behind.
+    pub fn plain(code: &str, message: &dyn Display) -> Self {
+        Self {
+            code: code.to_owned(),
+            message: message.to_string(),
+            cause: None,
+            size: 0,
+            is_unsupported: false,
+        }
     }
 
     /// Describes the loss of a link. `error` is what a call that waited for it would get.

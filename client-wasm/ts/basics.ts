@@ -35,7 +35,8 @@ export abstract class Basics<S> extends Commands<S> {
   }
 }
 
-function parseJson(text: string | null): unknown {
+/** @internal */
+export function parseJson(text: string | null): unknown {
   try {
     return text === null ? undefined : JSON.parse(text);
   } catch {

@@ -1,13 +1,15 @@
 import { Form, Job } from "../pkg/engine.js";
-import { Basics, type ScriptOptions } from "./basics.js";
+import type { ScriptOptions } from "./basics.js";
 import { type Build, collect, type Results } from "./batch.js";
-import { type Command, parse } from "./command.js";
+import { type Command, parse, parseOnce } from "./command.js";
 import type { FieldValue, ScanOptions, Scored, SscanOptions } from "./commands.js";
 import type { Connection } from "./connection.js";
 import { invalid, RespletError, typeOf } from "./errors.js";
+import { Helpers } from "./helpers.js";
 import { type Delivery, type GroupOptions, readGroup, walk } from "./iterators.js";
 import { checkOptions, ofType, oneOf, whole } from "./options.js";
 import type { ServerNode } from "./servers.js";
+import { toText } from "./tape.js";
 import { checkScope, type Scope, Task, VALUES } from "./tasks.js";
 import type { Reply, Value, Values } from "./types.js";
 
@@ -16,7 +18,7 @@ const SCRIPT = /* @__PURE__ */ parse("v #o o");
 type Calls = readonly Promise<unknown>[];
 
 /** Every call but those of subscriptions, with strings of type `S` in their results. */
-export class Caller<S> extends Basics<S> {
+export class Caller<S> extends Helpers<S> {
   readonly #connection: Connection;
   readonly #binary: number;
   readonly #scope: Scope | undefined;
@@ -197,6 +199,33 @@ export class Caller<S> extends Basics<S> {
   /** @internal */
   protected send<T>(command: Command, args: readonly unknown[]): Promise<T> {
     return this.#connection.send(command, args, this.#binary, this.#scope, true);
+  }
+
+  /** @internal */
+  protected async step<T>(job: Job, line: string, args: readonly unknown[]): Promise<T> {
+    return this.#run(job, parseOnce(line), args);
+  }
+
+  /** @internal */
+  protected async begin<T>(job: Job, line: string, args: readonly unknown[]): Promise<[Task, T]> {
+    // It may last longer than a link that is held.
+    const scope = { signal: this.#scope?.signal };
+    checkScope(scope);
+    const form = this.#connection.write(parseOnce(line), args, this.#binary);
+    const task = new Task(this.#connection, scope, true);
+    try {
+      const answer = await task.post<T>(form, job);
+      task.keep();
+      return [task, answer];
+    } catch (error) {
+      task.end();
+      throw error;
+    }
+  }
+
+  /** @internal */
+  protected fromBytes(bytes: Uint8Array): S {
+    return (this.#binary ? bytes.slice() : toText(bytes)) as S;
   }
 
   #within(scope: Scope): Caller<S> {

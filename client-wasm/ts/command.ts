@@ -80,6 +80,14 @@ export function parse(line: string, groups: Command[][] = [], form: number = For
   return command;
 }
 
+const parsed = /* @__PURE__ */ new Map<string, Command>();
+
+/** Like `parse`, for a line that is written where it is used. */
+export function parseOnce(line: string): Command {
+  if (!parsed.has(line)) parsed.set(line, parse(line));
+  return parsed.get(line) as Command;
+}
+
 /** Writes a call's arguments, and gives the form of its reply. */
 export function writeCommand(stage: Stage, command: Command, args: readonly unknown[]): number {
   const { parts, parameters, options } = command;

@@ -115,6 +115,10 @@ export class Connection {
     this.post(0, job, task, {}, members).catch(() => {});
   }
 
+  validUntil(task: number): number {
+    return this.#freed ? 0 : this.#engine.validUntil(task);
+  }
+
   subscribe(kind: Kind, name: unknown, listener: Listener, binary: number): Promise<Subscription> {
     if (this.#closed) throw closedError();
     this.#flush();

@@ -4,7 +4,8 @@ export class RespletError extends Error {
 
   /**
    * The server's first word, such as `WRONGTYPE`, or one of `NOT_SENT`, `OUTCOME_UNKNOWN`,
-   * `TOO_LARGE`, `INVALID_ARGUMENT`, `NOT_TEXT`, `NOT_JSON`, `CONFLICT`, `PARTIAL` and `PROTOCOL`.
+   * `TOO_LARGE`, `INVALID_ARGUMENT`, `NOT_TEXT`, `NOT_JSON`, `CONFLICT`, `PARTIAL`,
+   * `TAKEN`, `UNSUPPORTED` and `PROTOCOL`.
    */
   readonly code: string;
 
@@ -41,6 +42,10 @@ export function typeOf(value: unknown): string {
   if (value === null || value === undefined) return String(value);
   if (Array.isArray(value)) return "an array";
   return typeof value === "object" ? "an object" : `a ${typeof value}`;
+}
+
+export function checkFunction(given: unknown): void {
+  if (typeof given !== "function") throw invalid(`a function is needed, not ${typeOf(given)}`);
 }
 
 /** Refuses what is not an object of options with the names in `known`. */

@@ -10,6 +10,8 @@ export type { Client, Session } from "./client.js";
 export { connect } from "./client.js";
 export type * from "./commands.js";
 export { RespletError } from "./errors.js";
+export type { Guard, Lease, Scoped, Tenure } from "./guard.js";
+export type { Admission, FillOptions, Filter, Outcome } from "./helpers.js";
 export type { BacklogOptions, Gap, Message, Messages } from "./inbox.js";
 export type { Delivery, GroupOptions } from "./iterators.js";
 export type { ConnectOptions, Credentials, LinkEvent, RetryOptions } from "./options.js";

@@ -62,9 +62,12 @@ function reviveString(string: string, bytes: Uint8Array, start: number): unknown
   const dash = text.indexOf("-");
   const from = start + Number(text.slice(0, dash));
   const to = start + Number(text.slice(dash + 1));
-  if (marker === Marker.Bytes) return bytes.slice(from, to);
+  return marker === Marker.Bytes ? bytes.slice(from, to) : toText(bytes.subarray(from, to));
+}
+
+export function toText(bytes: Uint8Array): string {
   try {
-    return decoder.decode(bytes.subarray(from, to));
+    return decoder.decode(bytes);
   } catch {
     throw failure(Outcome.NotText, 0);
   }

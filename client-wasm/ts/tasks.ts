@@ -34,10 +34,10 @@ export function checkScope({ signal, holder }: Scope): void {
 export class Task {
   readonly id: number;
   /** Whether it may wait for the server without limit, so that `close` must end it. */
-  readonly waits: boolean;
+  waits: boolean;
   hasEnded = false;
   readonly #connection: Connection;
-  readonly #scope: Scope;
+  #scope: Scope;
 
   constructor(connection: Connection, scope: Scope, waits = false) {
     this.id = connection.ids.take();
@@ -52,9 +52,25 @@ export class Task {
     }
   }
 
+  /** Until when the guard that it holds can be relied on, by `performance.now`. */
+  get validUntil(): number {
+    return this.hasEnded ? 0 : this.#connection.validUntil(this.id);
+  }
+
+  /** Lets it outlast its signal and `close`, now that it has been granted what it waited for. */
+  keep(): void {
+    const { signal } = this.#scope;
+    signal?.throwIfAborted();
+    if (signal) bySignal.get(signal)?.delete(this);
+    this.#scope = {};
+    this.waits = false;
+  }
+
   /** Starts it with `job`, or resumes it. It takes its questions in order. */
   async ask<T>(job: Job, args: readonly unknown[] = [], binary = 0): Promise<T> {
     checkScope(this.#scope);
+    // Its number may have gone to another.
+    if (this.hasEnded) throw notSent("the client is closed", "Stopped");
     return this.post<T>(this.#connection.write(VALUES, [args], binary), job);
   }
 

@@ -128,6 +128,18 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
         }
     }
 
+    /// Whether a lease or a permit has shown that the server is Ruvio.
+    pub fn is_on_ruvio(&self) -> bool {
+        self.on_ruvio.load(Relaxed)
+    }
+
+    /// Starts from what [`is_on_ruvio`](Self::is_on_ruvio) of earlier helpers said, which saves a
+    /// round trip there.
+    pub fn assuming_ruvio(self, on_ruvio: bool) -> Self {
+        let on_ruvio = on_ruvio.into();
+        Self { on_ruvio, ..self }
+    }
+
     /// The client that they send through.
     pub fn client(&self) -> Client<D> {
         self.client

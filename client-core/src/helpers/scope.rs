@@ -41,6 +41,11 @@ impl<R: Runtime> Tenure<R> {
         self.left().0 == 0
     }
 
+    /// When it is lost unless it has been renewed, by the runtime's clock.
+    pub fn valid_until(&self) -> Instant {
+        self.runtime.now().after(self.left())
+    }
+
     /// Ends when [`is_lost`](Self::is_lost) turns true.
     pub async fn lost(&self) {
         // Renewals run in the body's task, which polls this right after one of them fails.
@@ -52,7 +57,7 @@ impl<R: Runtime> Tenure<R> {
             })
         };
         loop {
-            let end = self.runtime.now().after(self.left());
+            let end = self.valid_until();
             if until(seen(), self.runtime.sleep_until(end)).await.is_none() {
                 return;
             }

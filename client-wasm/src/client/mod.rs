@@ -42,6 +42,8 @@ pub struct Client {
     name: Option<String>,
     now: Instant,
     timer: Timer,
+    /// By task, the earliest time for which it sleeps.
+    alarms: Vec<Instant>,
     host: Host,
     on_socket: Rc<dyn Fn(usize, SocketEvent)>,
     pub events: Vec<Event>,
@@ -87,6 +89,7 @@ impl Client {
             name: options.name(),
             now: Instant::default(),
             timer,
+            alarms: Vec::new(),
             host,
             on_socket,
             events: Vec::new(),
@@ -138,6 +141,24 @@ impl Client {
         if self.session.handle_timeout() {
             self.expire_waiting();
         }
+        let mut next = Instant::NEVER;
+        for (task, alarm) in self.alarms.iter_mut().enumerate() {
+            if *alarm <= self.now {
+                *alarm = Instant::NEVER;
+                self.calls.wake(task);
+            }
+            next = next.min(*alarm);
+        }
+        self.timer.ring_by(next, self.now);
+    }
+
+    /// Polls `task` at `time`, or earlier.
+    pub fn wake_by(&mut self, task: usize, time: Instant) {
+        if self.alarms.len() <= task {
+            self.alarms.resize(task + 1, Instant::NEVER);
+        }
+        self.alarms[task] = self.alarms[task].min(time);
+        self.timer.ring_by(time, self.now);
     }
 
     /// Does all that the core asks for, until it asks for nothing more.

@@ -12,6 +12,7 @@ use crate::{
     batch::Call,
     calls::Caller,
     driver::{Carried, Place},
+    failure::Failure,
     host::Event,
 };
 
@@ -148,7 +149,7 @@ impl Client {
     #[cold]
     pub(super) fn fail(&mut self, caller: Caller, error: Error) {
         match caller {
-            Caller::Promise(call) => self.reject(call.id, &error),
+            Caller::Promise(call) => self.reject(call.id, self.describe(&error)),
             Caller::Task(carried) => {
                 carried.fail(error);
                 self.calls.wake(carried.task);
@@ -158,14 +159,13 @@ impl Client {
 
     /// Rejects a promise, and forgets what it has had of a value.
     #[cold]
-    pub fn reject(&mut self, id: u32, error: &Error) {
+    pub fn reject(&mut self, id: u32, failure: Failure) {
         let tapes = self.links.iter_mut().map(|link| &mut link.tape);
         for tape in tapes.chain([&mut self.answers]) {
             if tape.open_id() == Some(id) {
                 tape.abandon();
             }
         }
-        let failure = self.describe(error);
         self.events.push(Event::CallFailed(id, failure));
     }
 }

@@ -15,7 +15,7 @@ use resplet_core::{
 };
 use wasm_bindgen::prelude::*;
 
-use super::{Context, Question, Running, nodes};
+use super::{Context, Question, Running, helpers, nodes};
 use crate::{batch::Call, driver::PageDriver};
 
 /// How many scripts' hashes are kept.
@@ -55,10 +55,12 @@ pub enum Job {
     IsCluster,
     /// Lists the servers.
     Nodes,
+    /// Takes the name of a helper, and then its arguments.
+    Helper,
 }
 
 impl Job {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Resume,
         Self::Member,
         Self::Discard,
@@ -72,6 +74,7 @@ impl Job {
         Self::ReadGroup,
         Self::IsCluster,
         Self::Nodes,
+        Self::Helper,
     ];
 
     pub fn holds_link(self) -> bool {
@@ -90,7 +93,7 @@ pub(super) fn start(
         ($job:expr) => {
             Box::pin(async move {
                 let outcome = $job.await;
-                question.conclude(outcome);
+                question.conclude(outcome.map_err(Into::into));
             })
         };
     }
@@ -109,6 +112,7 @@ pub(super) fn start(
         Job::ReadGroup => run!(read_group(&cx, &mut question)),
         Job::IsCluster => Box::pin(async move { nodes::is_cluster(&cx, &mut question) }),
         Job::Nodes => Box::pin(async move { nodes::list(&cx, &mut question) }),
+        Job::Helper => run!(helpers::run(&cx, &mut question)),
         _ => run!(command(&cx, &mut question)),
     }
 }
@@ -174,8 +178,7 @@ async fn run_script(
     read_only: bool,
 ) -> Result<(), Error> {
     let mut args = question.call.clone();
-    let add_digit = |number, digit: &u8| 10 * number + usize::from(digit - b'0');
-    let key_count = args.take_args(1).arg(0).iter().fold(0, add_digit);
+    let key_count = args.take_args(1).integer(0) as usize;
     let keys = args.take_args(key_count);
     let script = script.borrowed();
     let script = if read_only {

@@ -6,12 +6,15 @@
 //!
 //! To add one, write an `async fn` in `jobs.rs` and give it a [`Job`].
 
+mod guards;
+mod helpers;
 mod jobs;
 mod nodes;
 mod question;
+mod runtime;
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::VecDeque,
     future::poll_fn,
     mem,
@@ -21,7 +24,7 @@ use std::{
 };
 
 use resplet_core::{
-    Cause, Error,
+    Cause, Error, Instant,
     command::Routed,
     reply::Item,
     session::{Lease, NodeId},
@@ -44,6 +47,13 @@ pub struct Tasks {
     /// Calls that wait for the one that says what to do with them.
     members: Vec<Question>,
     scripts: Scripts,
+    lore: Rc<Lore>,
+}
+
+/// What the helpers of all tasks share.
+struct Lore {
+    portable_leases: bool,
+    on_ruvio: Cell<bool>,
 }
 
 /// What a task reaches.
@@ -52,6 +62,9 @@ struct Context {
     task: usize,
     rental: Option<Rc<Rental>>,
     node: Option<NodeId>,
+    lore: Rc<Lore>,
+    /// Until when the guard that it holds can be relied on.
+    valid_until: Cell<Instant>,
     /// Those that it has not taken yet, oldest first.
     questions: RefCell<VecDeque<Question>>,
 }
@@ -79,22 +92,25 @@ impl Context {
     }
 
     fn next_question(&self) -> impl Future<Output = Question> {
-        poll_fn(|_| {
-            self.questions
-                .borrow_mut()
-                .pop_front()
-                .map_or(Poll::Pending, Poll::Ready)
-        })
+        poll_fn(|_| self.take_question().map_or(Poll::Pending, Poll::Ready))
+    }
+
+    fn take_question(&self) -> Option<Question> {
+        self.questions.borrow_mut().pop_front()
     }
 }
 
 impl Tasks {
-    pub fn new(client: Rc<RefCell<Client>>) -> Self {
+    pub fn new(client: Rc<RefCell<Client>>, portable_leases: bool) -> Self {
         Self {
             client,
             tasks: Vec::new(),
             members: Vec::new(),
             scripts: Scripts::default(),
+            lore: Rc::new(Lore {
+                portable_leases,
+                on_ruvio: Cell::new(false),
+            }),
         }
     }
 
@@ -130,6 +146,11 @@ impl Tasks {
             self.tasks[address.task] = Some((running, context));
         }
         self.poll(address.task);
+    }
+
+    /// Until when the guard that `task` holds can be relied on.
+    pub fn valid_until(&self, task: usize) -> Instant {
+        (self.context(task)).map_or(Instant::default(), |context| context.valid_until.get())
     }
 
     fn cancel(&mut self, task: usize) {
@@ -179,6 +200,8 @@ impl Tasks {
             task: address.task,
             rental,
             node: address.node,
+            lore: Rc::clone(&self.lore),
+            valid_until: Cell::default(),
             questions: RefCell::default(),
         }))
     }

@@ -6,10 +6,11 @@ use resplet_core::{
     Cause, Error,
     args::ToArgs,
     command::{Entries, Entry},
+    helpers::HelperError,
     reply::{Decode, DecodeError, FromReply, Item, Recording},
 };
 
-use crate::{batch::Call, client::Client};
+use crate::{batch::Call, client::Client, failure::Failure};
 
 /// Arguments, and a promise that is settled once: by a value, by an error, or by dropping this.
 ///
@@ -53,6 +54,13 @@ impl Question {
         }
     }
 
+    /// Takes a whole number of any size.
+    pub fn answer_count(&mut self, count: u64) {
+        self.answer(Item::BigNumber(
+            itoa::Buffer::new().format(count).as_bytes(),
+        ));
+    }
+
     /// Takes a list of scalars.
     pub fn answer_list(&mut self, items: &[Item<'_>]) {
         self.answer(Item::List(Some(items.len() as u32)));
@@ -74,16 +82,31 @@ impl Question {
         for member in &mut self.members {
             member.reject(error);
         }
-        if !mem::replace(&mut self.is_settled, true) {
-            self.client.borrow_mut().reject(self.call.id, error);
+        if !self.is_settled {
+            let failure = self.client.borrow().describe(error);
+            self.reject_as(failure);
         }
     }
 
     /// Rejects it if `outcome` is an error.
     #[inline(never)]
-    pub fn conclude(&mut self, outcome: Result<(), Error>) {
-        if let Err(error) = outcome {
-            self.reject(&error);
+    pub fn conclude(&mut self, outcome: Result<(), HelperError>) {
+        let Err(error) = outcome else {
+            return;
+        };
+        let code = match &error {
+            HelperError::Call(error) => return self.reject(error),
+            HelperError::Busy => "TAKEN",
+            HelperError::Conflict => "CONFLICT",
+            HelperError::Invalid(_) => "INVALID_ARGUMENT",
+            _ => "UNSUPPORTED",
+        };
+        self.reject_as(Failure::plain(code, &error));
+    }
+
+    fn reject_as(&mut self, failure: Failure) {
+        if !mem::replace(&mut self.is_settled, true) {
+            self.client.borrow_mut().reject(self.call.id, failure);
         }
     }
 }

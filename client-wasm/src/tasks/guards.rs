@@ -1,0 +1,66 @@
+//! A lock, a lease or a permit is a task that holds its guard. `ts/guard.ts` is the other side.
+
+use std::{future::poll_fn, pin::pin, task::Poll};
+
+use resplet_core::{
+    helpers::{HelperError, Tenure},
+    reply::Item,
+};
+
+use super::{
+    Context, Question,
+    helpers::{Helpers, count},
+};
+use crate::batch::Call;
+
+/// Answers with the fencing number, or 0, and then does what each question names.
+pub(super) async fn hold(
+    cx: &Context,
+    helpers: &Helpers<'_>,
+    question: &mut Question,
+    (kind, key): (&[u8], &[u8]),
+    call: &Call,
+) -> Result<(), HelperError> {
+    let (ttl, wait) = (call.duration(0), call.duration(1));
+    let granted = match kind {
+        b"lock" => helpers.lock(key, ttl, wait).await.map(|it| (0, it)),
+        b"lease" => (helpers.lease(key, ttl, wait).await).map(|it| (it.fence(), it.into_guard())),
+        _ => (helpers.permit(key, count(call, 2)?, ttl, wait).await).map(|it| (0, it)),
+    };
+    if kind != b"lock" {
+        cx.lore.on_ruvio.set(helpers.is_on_ruvio());
+    }
+    let (fence, mut guard) = granted?;
+    question.answer_count(fence);
+    loop {
+        cx.valid_until.set(guard.valid_until());
+        *question = cx.next_question().await;
+        let is_ours = match question.call.arg(0) {
+            b"isHeld" => guard.is_held().await,
+            b"renew" => guard.renew().await,
+            b"release" => guard.release().await,
+            _ => break,
+        };
+        let outcome = is_ours.map(|is_ours| question.answer(Item::Boolean(is_ours)));
+        question.conclude(outcome);
+    }
+    let mut end = guard.scope(async |it| attend(cx, question, it).await).await;
+    end.value.answer(Item::Boolean(end.lost));
+    Ok(())
+}
+
+/// Answers `alarm` when the guard is lost, and gives the question that ends its scope.
+async fn attend(cx: &Context, alarm: &mut Question, tenure: &Tenure<&Context>) -> Question {
+    let (mut lost, mut is_lost) = (pin!(tenure.lost()), false);
+    poll_fn(|waking| {
+        // This is polled after each renewal.
+        cx.valid_until.set(tenure.valid_until());
+        is_lost = is_lost || lost.as_mut().poll(waking).is_ready();
+        let end = cx.take_question();
+        if is_lost || end.is_some() {
+            alarm.answer(Item::Boolean(is_lost));
+        }
+        end.map_or(Poll::Pending, Poll::Ready)
+    })
+    .await
+}

@@ -1,0 +1,195 @@
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { describe, it } from "node:test";
+import { promisify } from "node:util";
+import { helperSuite } from "./support/helper-suite.js";
+import { useStack } from "./support/stack.js";
+
+// The bridge's default policy must admit the helpers' scripts.
+const allowed = ["FLUSHALL"];
+
+for (const [kind, defaults] of [
+  ["valkey", { protocol: 2 }],
+  ["cluster"],
+  ["twemproxy", { proxy: true }],
+  ["ruvio"],
+  ["ruvio", { portableLeases: true }],
+]) {
+  describe(`helpers on ${kind} ${JSON.stringify(defaults ?? {})}`, () => {
+    helperSuite(useStack({ kind, defaults, allowed }), {
+      ownLeases: kind === "ruvio" && !defaults,
+    });
+  });
+}
+
+describe("helpers on redis", () => {
+  const contender = ["run", "-q", "--locked", "-p", "resplet-tests", "--example", "lock-contender"];
+  const contend = async ({ port }) =>
+    Number(
+      (await promisify(execFile)("cargo", [...contender, `redis://127.0.0.1:${port}`])).stdout,
+    );
+  const inPage = useStack({ allowed, orders: { contend } });
+  helperSuite(inPage);
+
+  it("releases at the end of `await using`, and outlasts the signal of its wait", async () => {
+    const results = await inPage(async ({ db, code }) => {
+      const stop = new AbortController();
+      const timed = db.withSignal(stop.signal);
+      const guard = await timed.lock("k", 60_000, 0);
+      const waiter = timed.lock("k", 60_000, 60_000).catch(String);
+      stop.abort("stop");
+      // As text, because the Node that runs this file may not know the syntax.
+      const use = new Function(
+        "get",
+        "return (async () => { await using it = await get(); return await it.isHeld(); })()",
+      );
+      const results = [await waiter, await use(() => guard), await db.exists("k")];
+      await use(() => db.lock("k", 60_000, 0));
+      const abandoned = code(db.lock("k", 60_000, 0).then(() => db.lock("k", 60_000, 60_000)));
+      await db.ping();
+      await db.close();
+      return [...results, await abandoned];
+    });
+    assert.deepEqual(results.slice(0, 3), ["stop", true, 0]);
+    assert.match(results[3], /OUTCOME_UNKNOWN|NOT_SENT/);
+  });
+
+  it("renews a scope, tells it of a loss, and releases when it throws", async () => {
+    const results = await inPage(async ({ db, until, sleep }) => {
+      const kept = await db.withLock("k", 2400, 0, (tenure) => sleep(2600).then(tenure.isLost));
+      const lost = await db.withLock("k", 900, 0, async ({ signal, isLost }) => {
+        await db.set("k", "another's");
+        await until(() => signal.aborted);
+        return isLost();
+      });
+      const thrown = await db
+        .withLock("j", 60_000, 0, () => Promise.reject("broken"))
+        .catch(String);
+      return [kept, lost, await db.get("k"), thrown, await db.exists("j")];
+    });
+    assert.deepEqual(results, [
+      { value: false, lost: false },
+      { value: true, lost: true },
+      "another's",
+      "broken",
+      0,
+    ]);
+  });
+
+  it("reads a guard as lost, and keeps its link, while timers do not fire", async () => {
+    const holdTimers = () => {
+      const real = setTimeout;
+      globalThis.pause = (ms) => new Promise((resolve) => real(resolve, ms));
+      globalThis.setTimeout = (callback) => real(callback, 60_000);
+    };
+    const results = await inPage(
+      async ({ open }) => {
+        const errors = [];
+        const db = await open({
+          idlePingMs: 100,
+          onLink: ({ error }) => error && errors.push(error),
+        });
+        const guard = await db.acquireLease("plain", 1000, 0);
+        const scoped = await db.withLock("scoped", 1000, 0, ({ isLost }) =>
+          pause(1100).then(isLost),
+        );
+        return [scoped, guard.remainingMs, await db.ping(), errors];
+      },
+      undefined,
+      { beforeImport: holdTimers },
+    );
+    assert.deepEqual(results, [{ value: true, lost: true }, 0, "PONG", []]);
+  });
+
+  it("refuses bad arguments, and stores nothing", async () => {
+    const results = await inPage(async ({ db, code }) => {
+      const calls = [
+        db.tryLock("k", 0),
+        db.lock("k", 1000),
+        db.tryLease("{k", 1000),
+        db.tryPermit("k", -1, 1000),
+        db.withLock("k", 1000, 0, "body"),
+        db.rateLimit("k", 1.5, 1000),
+        db.rateLimit("k", 2 ** 32, 1000),
+        db.tokenBucket("k", 1, 1000, 2),
+        db.compareAndSet("k", undefined, "v"),
+        db.getOrCreate("k", 1000, () => ({})),
+        db.getOrCreate("k", 1000, () => "v", { stale: 1 }),
+        db.idempotent("k", "", 1000, () => "v"),
+        db.seenBefore("k", { capacity: 10 }, "v"),
+        db.wait(0, 1),
+      ];
+      return [
+        [...new Set(await Promise.all(calls.map(code)))],
+        await db.exists(["k", "k{k}:claim"]),
+      ];
+    });
+    assert.deepEqual(results, [["INVALID_ARGUMENT"], 0]);
+  });
+
+  it("excludes a Rust client, and is excluded by it", async () => {
+    const { theirs, sum, turns } = await inPage(async ({ db, order, sleep }) => {
+      const contending = order("contend");
+      // It may have to be compiled first.
+      while (!(await Promise.race([db.exists("n"), contending]))) await sleep(50);
+      let [last, turns] = [0, 0];
+      for (let round = 0; round < 50; round++) {
+        await db.withLock("mutex", 60_000, 60_000, async () => {
+          const n = Number(await db.get("n"));
+          turns += Number(n !== last);
+          last = n + 1;
+          await sleep(3);
+          await db.set("n", last);
+        });
+        await sleep(10);
+      }
+      await db.set("stop", 1);
+      return { theirs: await contending, sum: Number(await db.get("n")), turns };
+    });
+    assert.equal(sum, theirs + 50);
+    assert.ok(turns > 1, "the two never took turns");
+  });
+
+  it("keeps 50 contenders apart while the bridge restarts", async () => {
+    const results = await inPage(async ({ open, order, sleep, until }) => {
+      const clients = await Promise.all([1, 2, 3, 4, 5].map(() => open()));
+      const [inside, most] = [
+        { lease: 0, permit: 0 },
+        { lease: 0, permit: 0 },
+      ];
+      let [rounds, fence, isInOrder, isOver] = [0, 0, true, false];
+      const contend = async (db, kind) => {
+        while (!isOver) {
+          const times = [60_000, 60_000];
+          const guard = await (kind === "lease"
+            ? db.acquireLease(kind, ...times)
+            : db.permit(kind, 3, ...times));
+          most[kind] = Math.max(most[kind], ++inside[kind]);
+          if (kind === "lease")
+            [isInOrder, fence] = [isInOrder && guard.fence > fence, guard.fence];
+          await sleep(2);
+          inside[kind]--;
+          rounds += Number(kind === "lease");
+          await until(() =>
+            guard.release().then(
+              () => true,
+              () => false,
+            ),
+          );
+        }
+      };
+      const workers = Array.from({ length: 50 }, (_, i) =>
+        contend(clients[i % 5], i % 2 ? "lease" : "permit"),
+      );
+      for (let restart = 0; restart < 4; restart++) {
+        const goal = rounds + 10;
+        await until(() => rounds > goal);
+        if (restart < 3) await order("restart-bridge");
+      }
+      isOver = true;
+      await Promise.all(workers);
+      return [most, isInOrder];
+    });
+    assert.deepEqual(results, [{ lease: 1, permit: 3 }, true]);
+  });
+});
