@@ -3,6 +3,7 @@
 //! Standard output is one JSON line a row. `RESPLET_REDIS_SERVER` names the server's program;
 //! `cargo xtask bench` sets it. Arguments choose ids.
 
+mod cluster;
 mod features;
 mod get;
 mod helpers;
@@ -39,6 +40,12 @@ fn main() {
         let clients = Clients::connect().await;
         if wanted("host-cpu") || wanted("host-rate") {
             get::run(&clients).await;
+        }
+        if wanted("route") {
+            cluster::run_routing().await;
+        }
+        if wanted("cluster-rate") {
+            cluster::run_rates().await;
         }
         if wanted("helpers") {
             helpers::run(&clients).await;

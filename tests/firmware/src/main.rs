@@ -7,6 +7,7 @@
 #![no_main]
 
 mod batches;
+mod cluster;
 mod commands;
 mod connection;
 mod helpers;
@@ -39,11 +40,15 @@ async fn main(spawner: Spawner) {
 
     let stack = qemu_board::network(spawner).await;
     add_name_server(stack);
-    let redis = connect(spawner, stack, url);
+    let redis = || connect(spawner, stack, url);
     let outcome = match scenario {
-        "helpers" => helpers::suite(redis).await,
-        "lock_scope" => helpers::scope(redis).await,
-        _ => run(scenario, redis, spawner).await.map_err(Into::into),
+        "helpers" => helpers::suite(redis()).await,
+        "lock_scope" => helpers::scope(redis()).await,
+        "cluster" => {
+            let redis = cluster::connect(spawner, stack, url);
+            cluster::two_sockets(redis).await.map_err(Into::into)
+        }
+        _ => run(scenario, redis(), spawner).await.map_err(Into::into),
     };
     match outcome {
         Ok(()) => println!("passed"),
@@ -80,8 +85,13 @@ fn add_name_server(stack: Stack<'_>) {
     stack.set_config_v4(ConfigV4::Static(config));
 }
 
-fn connect(spawner: Spawner, stack: Stack<'static>, url: &'static str) -> Redis {
+fn connectors(stack: Stack<'static>) -> [TcpConnector<'static>; LINKS] {
     static TCP_BUFFERS: StaticCell<[[[u8; 1024]; 2]; LINKS]> = StaticCell::new();
+    let buffers = TCP_BUFFERS.init([[[0; _]; _]; _]).each_mut();
+    buffers.map(|[rx, tx]| TcpConnector::new(stack, rx, tx))
+}
+
+fn connect(spawner: Spawner, stack: Stack<'static>, url: &'static str) -> Redis {
     static RESOURCES: StaticCell<Resources<SLOTS, BUFFER_SIZE, BUFFER_SIZE, LINKS>> =
         StaticCell::new();
     static INBOXES: StaticCell<Inboxes<2, INBOX_SIZE>> = StaticCell::new();
@@ -91,8 +101,7 @@ fn connect(spawner: Spawner, stack: Stack<'static>, url: &'static str) -> Redis 
         .unwrap()
         .with_timeout(TIMEOUT)
         .with_retry(connection::RETRY);
-    let buffers = TCP_BUFFERS.init([[[0; _]; _]; _]).each_mut();
-    let connectors = buffers.map(|[rx, tx]| TcpConnector::new(stack, rx, tx));
+    let connectors = connectors(stack);
     let resources = RESOURCES.init(Resources::new());
     let (redis, runner) = resplet_embassy::new(connectors, config, resources, qemu_board::seed());
     let runner = runner

@@ -24,13 +24,20 @@ impl Device {
 
     /// The same, with more options for QEMU.
     pub fn start_with(server: &Server, scenario: &str, url: &str, options: &[String]) -> Self {
+        Self::boot(std::slice::from_ref(server), scenario, url, options)
+    }
+
+    /// `url` leads to the first of `servers`, and the others keep their ports at the same address.
+    pub fn boot(servers: &[Server], scenario: &str, url: &str, options: &[String]) -> Self {
+        let ports: Vec<_> = servers.iter().map(|it| it.port().to_string()).collect();
         let log = NamedTempFile::new().unwrap();
         let process = Process::spawn(
             Command::new(RUN_SCRIPT)
                 .arg(program("RESPLET_TEST_FIRMWARE"))
                 .args(["-semihosting-config", &format!("arg={scenario},arg={url}")])
                 .args(options)
-                .env("REDIS_PORT", server.port().to_string())
+                .env("REDIS_PORT", &ports[0])
+                .env("MORE_PORTS", ports.join(" "))
                 .stdout(log.as_file().try_clone().unwrap())
                 .stderr(log.as_file().try_clone().unwrap()),
         );

@@ -1,6 +1,6 @@
 //! `cargo xtask test` tells these tests from the others by this module's name.
 
-use resplet_tests::{Kind, Server, eventually};
+use resplet_tests::{Cluster, Kind, Server, eventually};
 
 use crate::device::{Device, URL};
 use crate::dns;
@@ -204,4 +204,17 @@ fn a_hundred_reconnects_leave_no_stale_clients() {
     eventually("one connection is left", || {
         chip_connections(&server).len() == 1
     });
+}
+
+#[test]
+fn two_sockets_serve_a_cluster_through_a_migration_and_a_failover() {
+    let mut cluster = Cluster::start(Kind::Redis, 3, 1, &["--cluster-node-timeout", "3000"]);
+    let mut device = Device::boot(cluster.nodes(), "cluster", URL, &[]);
+    device.wait_for("counted");
+    cluster.move_slot(resp_nostd::key_slot(b"a"), 1);
+    cluster.kill(0);
+    cluster.wait_until_agreed();
+    let owner = cluster.owner_of(resp_nostd::key_slot(b"go"));
+    cluster.nodes()[owner].run(&["SET", "go", "1"]);
+    device.passes();
 }

@@ -25,9 +25,14 @@ pub const SPEED: &[Figure] = &[
     ("host-cpu", Program::Host, EachRatio(3.0)),
     ("host-rate", Program::Host, Ratios(&[2.0, 1.5, 1.0])),
     ("host-features", Program::Host, EachRatio(1.0)),
+    ("route", Program::Host, AtMost(25.0)),
+    ("cluster-rate", Program::Host, EachRatio(1.5)),
+    ("helpers", Program::Host, EachRatio(1.0)),
     ("browser-cpu", Program::Browser, MeanRatio { mean: 4.0, each: 2.0 }),
     ("browser-rate", Program::Browser, Ratios(&[3.0, 1.6, 1.0])),
     ("browser-features", Program::Browser, EachRatio(1.0)),
+    ("bridge-cpu", Program::Bridge, EachRatio(3.0)),
+    ("bridge-idle", Program::Bridge, AtMost(16_384.0)),
     ("m0-instructions", Program::Instructions, AtMost(2_500.0)),
 ];
 
@@ -43,6 +48,7 @@ pub enum Program {
     Codec,
     Host,
     Browser,
+    Bridge,
     Instructions,
     Images,
     Package,
@@ -55,6 +61,7 @@ impl Program {
             Self::Codec => codec(tools, ids),
             Self::Host => host(tools, ids),
             Self::Browser => browser(tools, ids),
+            Self::Bridge => bridge(tools, ids),
             Self::Instructions => firmware::instructions(tools),
             Self::Images => firmware::sizes(tools),
             Self::Package => package(tools),
@@ -110,6 +117,13 @@ fn codec(tools: &mut Tools, ids: &[&str]) -> Result<Vec<Row>> {
 fn host(tools: &mut Tools, ids: &[&str]) -> Result<Vec<Row>> {
     tools.need(&programs::REDIS)?;
     cargo_benchmark(tools, "bench/host", ids)
+}
+
+fn bridge(tools: &mut Tools, ids: &[&str]) -> Result<Vec<Row>> {
+    tools.need(&programs::REDIS)?;
+    tools.need(&programs::WEBSOCKIFY)?;
+    build::bridge(tools, "release")?;
+    cargo_benchmark(tools, "bench/bridge", ids)
 }
 
 fn cargo_benchmark(tools: &Tools, workspace: &str, ids: &[&str]) -> Result<Vec<Row>> {

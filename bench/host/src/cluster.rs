@@ -1,0 +1,152 @@
+//! `route` and `cluster-rate`: finding a command's node, and GETs spread over three primaries.
+
+use std::hint::black_box;
+
+use redis::{AsyncCommands, cluster::ClusterClient, cluster_routing::Slot};
+use resplet_core::{
+    command::route,
+    session::{Atlas, Berth, Cluster, ClusterSettings, Memory, Node},
+};
+use resplet_embassy::{
+    Address, Config, HostConnector, Resources,
+    cluster::{self, ClusterResources, Servers, Sharding},
+};
+use resplet_router::{SlotMap, SlotRange};
+use resplet_tests::Kind;
+
+use crate::{TIMEOUT, get::in_tasks, race::Race};
+
+const KEYS: usize = 100;
+const VALUE: [u8; 256] = [b'v'; 256];
+const TASKS: usize = 64;
+
+fn keys() -> &'static [String] {
+    Vec::leak(
+        (0..KEYS)
+            .map(|n| format!("sensor:{}:temp", n * 7919))
+            .collect(),
+    )
+}
+
+struct Boxed;
+
+impl Memory for Boxed {
+    type Nodes = Vec<Node>;
+    type Berths = Vec<Berth>;
+    type Map = Box<SlotMap>;
+    type Sharding = Box<dyn Sharding>;
+}
+
+/// From a command's arguments to its node. The peer's routing is not public, so it only hashes the
+/// key.
+pub async fn run_routing() {
+    const REPEATS: usize = 200;
+    let keys = keys();
+    let slots: Vec<_> = keys
+        .iter()
+        .map(|key| resp_nostd::key_slot(key.as_bytes()))
+        .collect();
+    for (row, nodes, run) in [("nodes-3", 3, 5_462), ("nodes-1000-fragmented", 1_000, 1)] {
+        let mut map: Box<SlotMap> = Box::new(SlotMap::<[SlotRange; 16_384]>::new());
+        for slot in 0..16_384 {
+            map.assign(slot..=slot, slot / run % nodes);
+        }
+        let memory = (vec![Node::EMPTY], Vec::new(), map);
+        let cluster = Cluster::<Boxed>::new(
+            [Address::new("seed", 1)],
+            None,
+            ClusterSettings::DEFAULT,
+            memory,
+        );
+        let cluster = cluster.unwrap();
+        let ours = async || {
+            for (key, &slot) in keys.iter().zip(&slots).cycle().take(KEYS * REPEATS) {
+                let atlas: &dyn Atlas = black_box(&cluster);
+                black_box(route(atlas, black_box(&("GET", key))).unwrap().unwrap());
+                black_box(atlas.owner(slot).unwrap());
+            }
+        };
+        let peer = async || {
+            for key in keys.iter().cycle().take(KEYS * REPEATS) {
+                black_box(Slot::for_key(black_box(key)));
+            }
+        };
+        let race = Race::new(row, KEYS * REPEATS).enter("resplet", &ours);
+        race.enter("redis-rs (slot alone)", &peer)
+            .run()
+            .await
+            .print_cpu("route");
+    }
+}
+
+pub async fn run_rates() {
+    let servers =
+        resplet_tests::Cluster::start(Kind::Redis, 3, 0, &["--cluster-node-timeout", "60000"]);
+    let config = Config::new("127.0.0.1", servers.nodes()[0].port()).with_timeout(TIMEOUT);
+    let resources = Box::leak(Box::new(
+        Resources::<1024, { 8 * 1024 }, { 16 * 1024 }, 16>::new(),
+    ));
+    let memory = Box::leak(Box::new(ClusterResources::<256, 16_384, 16>::new()));
+    let (ours, mut runner) = cluster::new(
+        [HostConnector; _],
+        config,
+        Servers::cluster(&[]),
+        (resources, memory),
+        0,
+    )
+    .unwrap();
+    tokio::spawn(async move { runner.run().await });
+    let peer = ClusterClient::builder([servers.url()])
+        .response_timeout(TIMEOUT)
+        .build()
+        .unwrap();
+    let peer = peer.get_async_connection().await.unwrap();
+    let keys = keys();
+    for key in keys {
+        ours.set(key, VALUE).await.unwrap();
+    }
+    let check = |value: Option<Vec<u8>>| assert!(value.is_some_and(|value| value == VALUE));
+
+    let with_ours = async || {
+        in_tasks(TASKS, || async move {
+            for key in keys {
+                check(ours.get(key).await.unwrap());
+            }
+        })
+        .await;
+    };
+    let with_peer = async || {
+        let task = |mut peer: redis::cluster_async::ClusterConnection| async move {
+            for key in keys {
+                check(peer.get(key).await.unwrap());
+            }
+        };
+        in_tasks(TASKS, || task(peer.clone())).await;
+    };
+    let race = Race::new("tasks-64", TASKS * KEYS).enter("resplet", &with_ours);
+    race.enter("redis-rs", &with_peer)
+        .run()
+        .await
+        .print_rate("cluster-rate");
+
+    let with_ours = async || {
+        for _ in 0..TASKS {
+            ours.mget::<Vec<_>>(keys)
+                .await
+                .unwrap()
+                .into_iter()
+                .for_each(check);
+        }
+    };
+    let with_peer = async || {
+        for _ in 0..TASKS {
+            let values: Vec<_> = peer.clone().mget(keys).await.unwrap();
+            values.into_iter().for_each(check);
+        }
+    };
+    let race = Race::new("split-mget-100", TASKS * KEYS).enter("resplet", &with_ours);
+    race.enter("redis-rs", &with_peer)
+        .run()
+        .await
+        .print_rate("cluster-rate");
+}
