@@ -206,6 +206,11 @@ impl<'a> Window<'a> {
         self.at.count
     }
 
+    /// Moves on by this many arguments without taking them.
+    pub(super) fn pass(&mut self, arguments: usize) {
+        self.at.parts += arguments;
+    }
+
     pub(super) fn has_room(&self) -> bool {
         !self.room.is_empty()
     }

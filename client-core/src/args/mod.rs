@@ -17,7 +17,7 @@ pub use impls::Millis;
 #[cfg(feature = "alloc")]
 pub use inspect::append;
 pub use inspect::render;
-pub(crate) use inspect::{visit, with_argument, word};
+pub(crate) use inspect::{visit, walk, with_argument, word};
 pub use kinds::{Area, Interval, Number, Origin, Seconds};
 pub(crate) use kinds::{Around, Counted, EachAfter, Ends, Places, Unzipped};
 pub(crate) use upload::Streamed;
@@ -77,8 +77,8 @@ pub(crate) struct Fragment<'a> {
     pub(crate) len: usize,
 }
 
-/// Takes the fragments of one argument.
-type Visitor<'a> = dyn FnMut(&Fragment<'_>) + 'a;
+/// Takes the fragments of an argument, and says whether it is done with that one and wants the next.
+type Visitor<'a> = dyn FnMut(&Fragment<'_>) -> bool + 'a;
 
 /// Takes the pieces of one argument; see [`ArgWriter::pieces`].
 pub type Emit<'a> = dyn FnMut(&[u8]) + 'a;
@@ -204,7 +204,7 @@ impl<'a> ArgWriter<'a> {
     fn offer(&mut self, bytes: &[u8], offset: usize, len: usize) {
         let fragment = Fragment { bytes, offset, len };
         if let Some(visitor) = &mut self.visitor {
-            visitor(&fragment);
+            self.window.pass(visitor(&fragment).into());
         } else if !self.window.take(&fragment) {
             self.refuse(InvalidArgument::Unstable);
         }

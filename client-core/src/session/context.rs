@@ -28,6 +28,9 @@ pub struct Context<F: FrontEnd> {
     pub(super) needs_steering: bool,
     /// Whether the call that was last refused keeps those behind it waiting too.
     pub(super) holds_line: bool,
+    /// Whether callers are reading their replies on some link of a cluster. What they ask next may
+    /// be for any other, so no link's batch is complete yet.
+    pub(super) is_reading: bool,
     pub(super) ring: Ring<F::Slots>,
     pub(super) now: Instant,
     /// Never later than any deadline. It is not put back when a deadline goes away, which would
@@ -61,6 +64,7 @@ impl<F: FrontEnd> Context<F> {
             layout: Layout::Single,
             needs_steering: false,
             holds_line: false,
+            is_reading: false,
             ring: Ring::new(slots),
             now: Instant::default(),
             alarm: Instant::NEVER,

@@ -348,6 +348,10 @@ impl<F: FrontEnd> Session<F> {
 
     /// Adds the core's own commands to the outbox, and says whether to send it now.
     pub fn poll_write(&mut self, link: usize, login: &Login<'_>, outbox: &mut Outbox<'_>) -> bool {
+        // A reader may have been dropped.
+        if self.cx.is_reading {
+            self.steer_after_input();
+        }
         let is_due = self.with_link(link, |link, cx| link.poll_write(cx, login, outbox));
         // A handshake with nothing to say ends here.
         if self.cx.needs_steering {
@@ -382,8 +386,8 @@ impl<F: FrontEnd> Session<F> {
         let is_held = self.with_link(link, |link, cx| {
             link.handle_input(cx, input, capacity, reader)
         });
-        if self.cx.needs_steering {
-            self.steer();
+        if self.cx.layout != Layout::Single {
+            self.steer_after_input();
         }
         is_held
     }
@@ -452,6 +456,11 @@ impl<F: FrontEnd> Session<F> {
     #[inline(never)]
     fn steer(&mut self) {
         self.cx.steer(Occasion::Change(&mut self.links));
+    }
+
+    #[inline(never)]
+    fn steer_after_input(&mut self) {
+        self.cx.steer(Occasion::Read(&mut self.links));
     }
 
     fn with_link<R: Default>(

@@ -67,24 +67,60 @@ pub(super) fn route_together(
     Ok(keyed.unwrap_or(otherwise))
 }
 
+#[inline]
 pub(super) fn plan(atlas: &dyn Atlas, args: &dyn ToArgs) -> Result<Plan, Error> {
-    let by_name = args::with_argument(args, 0, |name| resplet_router::find(name, None))?;
-    let command = match by_name.flatten() {
-        Some(command) if command.keys != Keys::None => Some(command),
-        _ => resplet_router::find(&args::word(args, 0), Some(&args::word(args, 1))),
-    };
+    // Most commands have one key, right after their name, and take a single pass.
+    let (mut named, mut route) = (None, None);
+    args::walk(args, 0, &mut |argument| {
+        let is_whole = argument.bytes.len() == argument.len;
+        if let Some(command) = named {
+            route = is_whole.then(|| route_of(atlas, argument.bytes, may_read_replica(command)));
+            return false;
+        }
+        named = resplet_router::find(argument.bytes, None).filter(|command| {
+            is_whole
+                && matches!(
+                    command.keys,
+                    Keys::Range {
+                        first: 1,
+                        last: 1,
+                        ..
+                    }
+                )
+        });
+        named.is_some()
+    })?;
+    match route {
+        Some(route) => Ok(Plan::Whole(route)),
+        None => plan_any(atlas, args),
+    }
+}
+
+#[inline(never)]
+fn plan_any(atlas: &dyn Atlas, args: &dyn ToArgs) -> Result<Plan, Error> {
+    let command = resplet_router::find(&args::word(args, 0), Some(&args::word(args, 1)));
     // A module's command nearly always has its key first, and a cluster corrects a wrong guess.
     let Some(command) = command else {
         return Ok(Plan::Whole(place(atlas, args, 1, false)?));
     };
-    // A cursor means something only to the server that gave it.
-    let only_reads = command.flags.contains(Flags::READ_ONLY) && !command.name.ends_with("SCAN");
     match command.keys {
         Keys::None => Ok(keyless(atlas, command)),
-        Keys::Range { first, last, .. } if i16::from(first) == last.into() => {
-            Ok(Plan::Whole(place(atlas, args, first.into(), only_reads)?))
-        }
-        _ => with_many_keys(atlas, args, command, only_reads),
+        _ => with_keys(atlas, args, command, may_read_replica(command)),
+    }
+}
+
+/// A cursor means something only to the server that gave it, so scans stay with the primary.
+#[inline]
+fn may_read_replica(command: &Command) -> bool {
+    command.flags.contains(Flags::READ_ONLY) && !command.name.ends_with("SCAN")
+}
+
+#[inline]
+fn route_of(atlas: &dyn Atlas, key: &[u8], only_reads: bool) -> Route {
+    match (atlas.layout(), only_reads) {
+        (Layout::Fleet, _) => Route::node(atlas.shard(key)),
+        (_, true) => Route::read(key_slot(key)),
+        (_, false) => Route::slot(key_slot(key)),
     }
 }
 
@@ -95,16 +131,11 @@ pub(super) fn place(
     index: usize,
     only_reads: bool,
 ) -> Result<Route, InvalidArgument> {
-    let route = args::with_argument(args, index, |key| match (atlas.layout(), only_reads) {
-        (Layout::Fleet, _) => Route::node(atlas.shard(key)),
-        (_, true) => Route::read(key_slot(key)),
-        (_, false) => Route::slot(key_slot(key)),
-    })?;
+    let route = args::with_argument(args, index, |key| route_of(atlas, key, only_reads))?;
     Ok(route.unwrap_or(Route::ANY))
 }
 
-#[inline(never)]
-fn with_many_keys(
+fn with_keys(
     atlas: &dyn Atlas,
     args: &dyn ToArgs,
     command: &Command,
@@ -127,7 +158,6 @@ fn with_many_keys(
     Ok(Plan::Whole(shared.unwrap_or(Route::ANY)))
 }
 
-#[inline(never)]
 fn keyless(atlas: &dyn Atlas, command: &Command) -> Plan {
     match command.words() {
         ("DBSIZE", _) => Plan::Everywhere(Join::Sum),

@@ -115,6 +115,8 @@ pub enum Occasion<'a> {
     Submit(&'a mut [Link], &'a Request, &'a mut Option<CallId>),
     /// Something may have changed for the calls that wait.
     Change(&'a mut [Link]),
+    /// Replies have been read.
+    Read(&'a mut [Link]),
     /// This link has closed.
     Closed(&'a mut [Link], usize),
     /// An item of the answer to `HELLO` has come.
@@ -203,6 +205,14 @@ impl<M: Memory, F: FrontEnd> Steer<F> for Cluster<M> {
                 return false;
             }
             (_, Occasion::Change(links)) => self.settle(links, cx),
+            (_, Occasion::Read(links)) => {
+                let was_reading = cx.is_reading;
+                cx.is_reading = links.iter().any(|link| link.is_held() && link.is_common());
+                cx.attention |= was_reading && !cx.is_reading;
+                if cx.needs_steering {
+                    self.settle(links, cx);
+                }
+            }
             (_, Occasion::Closed(links, link)) => {
                 self.handle_closed(links, cx, link);
                 self.settle(links, cx);

@@ -256,7 +256,7 @@ impl Link {
         if self.wire.held || !self.queued.is_empty() || self.phase == Phase::Draining {
             self.settle_waits(cx);
         }
-        if !self.wire.encoded.is_empty() && self.batch_is_complete() {
+        if !self.wire.encoded.is_empty() && self.batch_is_complete(cx) {
             cx.attention = true;
         }
     }

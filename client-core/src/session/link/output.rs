@@ -37,8 +37,8 @@ impl Link {
     /// Callers that were woken to encode, or to read a reply and ask again, run one after another.
     /// Waiting for the last of them makes one write of what would be dozens. The stall limit bounds
     /// the wait.
-    pub(super) fn batch_is_complete(&self) -> bool {
-        self.wire.blocked || (!self.wire.held && self.next_to_encode().is_none())
+    pub(super) fn batch_is_complete<F: FrontEnd>(&self, cx: &Context<F>) -> bool {
+        self.wire.blocked || (!self.wire.held && !cx.is_reading && self.next_to_encode().is_none())
     }
 
     #[inline(never)]
@@ -110,7 +110,7 @@ impl Link {
         if self.wire.errands.has_unsent() {
             self.encode_errands(cx, login, outbox);
         }
-        !outbox.is_empty() && self.batch_is_complete()
+        !outbox.is_empty() && self.batch_is_complete(cx)
     }
 
     pub(in crate::session) fn handle_written<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
