@@ -83,16 +83,26 @@ impl<F: FrontEnd> Context<F> {
     }
 
     /// Turns to the cluster, if there is or may be one, and gives its answer.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn steer(&mut self, occasion: Occasion<'_>) -> bool {
-        if self.layout != Layout::Single
-            && let Some(mut cluster) = self.cluster.take()
-        {
-            let answer = cluster.steer(self, occasion);
-            self.cluster = Some(cluster);
-            return answer;
+        self.layout() != Layout::Single && self.ask_cluster(occasion)
+    }
+
+    #[inline(never)]
+    fn ask_cluster(&mut self, occasion: Occasion<'_>) -> bool {
+        let mut cluster = self.cluster.take();
+        let answer = (cluster.as_deref_mut()).is_some_and(|it| it.steer(self, occasion));
+        self.cluster = cluster;
+        answer
+    }
+
+    #[inline(always)]
+    pub(super) fn layout(&self) -> Layout {
+        if F::ROUTES {
+            self.layout
+        } else {
+            Layout::Single
         }
-        false
     }
 
     pub(super) fn arm(&mut self, deadline: Instant) {

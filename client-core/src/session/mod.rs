@@ -69,6 +69,9 @@ pub trait FrontEnd: Sized {
     /// A [`Cluster`], should the session be [given one](Session::set_cluster).
     type Cluster: DerefMut<Target: Steer<Self>>;
 
+    /// Whether that can happen. If not, no trace of routing is compiled in.
+    const ROUTES: bool = true;
+
     /// It is this call's turn to encode itself or to read its reply.
     fn wake(&mut self, call: CallId);
 
@@ -220,7 +223,7 @@ impl<F: FrontEnd> Session<F> {
     ///
     /// The call is not woken if it is its turn already: ask right away.
     pub fn submit(&mut self, request: &Request) -> Option<CallId> {
-        if self.cx.layout.is_routed() {
+        if self.cx.layout().is_routed() {
             let mut call = None;
             (self.cx).steer(Occasion::Submit(&mut self.links, request, &mut call));
             return call;
@@ -240,7 +243,7 @@ impl<F: FrontEnd> Session<F> {
     /// Whether the calls behind one that [`Session::submit`] has just refused must wait too. If
     /// not, offer them: they may be for another link.
     pub fn is_full(&self) -> bool {
-        self.cx.ring.is_full() || self.cx.holds_line
+        self.cx.ring.is_full() || (F::ROUTES && self.cx.holds_line)
     }
 
     /// Whether a call that has not been taken may go on waiting. If so, the timeout is brought
@@ -251,7 +254,10 @@ impl<F: FrontEnd> Session<F> {
 
     /// Why a call for this link was not taken while it could wait.
     pub fn overdue(&self, link: usize) -> Fault {
-        let link = self.links.get(link).filter(|_| !self.cx.layout.is_routed());
+        let link = self
+            .links
+            .get(link)
+            .filter(|_| !self.cx.layout().is_routed());
         let outage = link.and_then(Link::outage);
         Fault::NotSent(outage.unwrap_or(Cause::RingFull))
     }
@@ -349,12 +355,12 @@ impl<F: FrontEnd> Session<F> {
     /// Adds the core's own commands to the outbox, and says whether to send it now.
     pub fn poll_write(&mut self, link: usize, login: &Login<'_>, outbox: &mut Outbox<'_>) -> bool {
         // A reader may have been dropped.
-        if self.cx.is_reading {
+        if F::ROUTES && self.cx.is_reading {
             self.steer_after_input();
         }
         let is_due = self.with_link(link, |link, cx| link.poll_write(cx, login, outbox));
         // A handshake with nothing to say ends here.
-        if self.cx.needs_steering {
+        if F::ROUTES && self.cx.needs_steering {
             self.steer();
         }
         is_due
@@ -386,7 +392,7 @@ impl<F: FrontEnd> Session<F> {
         let is_held = self.with_link(link, |link, cx| {
             link.handle_input(cx, input, capacity, reader)
         });
-        if self.cx.layout != Layout::Single {
+        if self.cx.layout() != Layout::Single {
             self.steer_after_input();
         }
         is_held
@@ -405,7 +411,7 @@ impl<F: FrontEnd> Session<F> {
         }
         match (self.cx.subscriber_link, self.links.get(SUBSCRIBER_LINK)) {
             (MAIN_LINK, _) => {}
-            _ if self.cx.layout.is_routed() => {}
+            _ if self.cx.layout().is_routed() => {}
             (_, Some(link)) if link.tenancy == Tenancy::Shared => {}
             _ => return Err(Error::NotSent(Cause::NoSpareLink)),
         }
@@ -453,12 +459,10 @@ impl<F: FrontEnd> Session<F> {
         true
     }
 
-    #[inline(never)]
     fn steer(&mut self) {
         self.cx.steer(Occasion::Change(&mut self.links));
     }
 
-    #[inline(never)]
     fn steer_after_input(&mut self) {
         self.cx.steer(Occasion::Read(&mut self.links));
     }

@@ -5,7 +5,7 @@
 
 use core::{num::NonZeroU16, ops::DerefMut};
 
-use super::{Request, Terms, cluster::Trip};
+use super::{FrontEnd, Request, Terms, cluster::Trip};
 use crate::{Cause, Instant};
 
 /// The most slots that a ring uses.
@@ -96,8 +96,8 @@ impl Slot {
     };
 
     /// How many commands go out for it.
-    pub(crate) fn commands(&self) -> u32 {
-        self.request.terms.commands + u32::from(self.asks)
+    pub(crate) fn commands<F: FrontEnd>(&self) -> u32 {
+        self.request.terms.commands + u32::from(F::ROUTES && self.asks)
     }
 }
 

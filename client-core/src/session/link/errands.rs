@@ -124,11 +124,8 @@ impl ToArgs for Command<'_> {
             }
             ("SETNAME", name).write_args(out);
         }
-        match errand {
-            PING => out.bytes(b"PING"),
-            READONLY => out.bytes(b"READONLY"),
-            SLOT_TABLE => ("CLUSTER", "SLOTS").write_args(out),
-            _ => {}
+        if errand == PING {
+            out.bytes(b"PING");
         }
     }
 }
@@ -161,6 +158,10 @@ impl Link {
             let errand = lowest(self.wire.errands.unsent);
             let complete = match errand {
                 SUBSCRIPTIONS => self.tend(cx, Occasion::Encoding(outbox)),
+                READONLY if F::ROUTES => self.encode_errand(errand, &"READONLY", outbox),
+                SLOT_TABLE if F::ROUTES => {
+                    self.encode_errand(errand, &["CLUSTER", "SLOTS"], outbox)
+                }
                 _ => {
                     let database = cx.settings.database;
                     let command = Command {
@@ -168,7 +169,7 @@ impl Link {
                         login,
                         database,
                     };
-                    self.encode_errand(&command, outbox)
+                    self.encode_errand(errand, &command, outbox)
                 }
             };
             match complete {
@@ -181,9 +182,9 @@ impl Link {
     }
 
     /// Says whether nothing is left of it.
-    fn encode_errand(&mut self, command: &Command<'_>, outbox: &mut Outbox<'_>) -> bool {
+    fn encode_errand(&mut self, errand: u8, command: &dyn ToArgs, outbox: &mut Outbox<'_>) -> bool {
         match outbox.encode(command, &mut self.wire.cursor) {
-            Ok(Progress::Complete) => self.wire.errands.expect(command.errand),
+            Ok(Progress::Complete) => self.wire.errands.expect(errand),
             Ok(_) => return false,
             // The only error that the core's own commands meet is having no arguments.
             Err(_) => {}
@@ -225,7 +226,7 @@ impl Link {
         match (errand, error) {
             // A probe that is refused is still answered, and the link is of use without the rest.
             (PING | SET_NAME | READONLY, _) => {}
-            (SLOT_TABLE, _) if cx.layout != Layout::Unknown => {}
+            (SLOT_TABLE, _) if cx.layout() != Layout::Unknown => {}
             (HELLO, _) if means_no_resp3(error) => self.wire.errands.falling_back = true,
             _ => {
                 cx.refusal = ServerError::new(error);
@@ -253,7 +254,7 @@ impl Link {
             self.wire.errands.falling_back = false;
             self.greet(Protocol::Resp2);
         } else if self.phase == Phase::Greeting {
-            match cx.layout == Layout::Unknown && self.id() == MAIN_LINK {
+            match cx.layout() == Layout::Unknown && self.id() == MAIN_LINK {
                 true => self.wire.errands.unsent = SLOT_TABLE,
                 false => self.become_ready(cx),
             }
@@ -265,7 +266,7 @@ impl Link {
         self.wire.was_ready = true;
         self.timer = cx.now;
         let can_mix = self.protocol == Protocol::Resp3 && !self.wire.errands.lacks_pushes;
-        if cx.layout != Layout::Single {
+        if cx.layout() != Layout::Single {
             cx.needs_steering = true;
         } else if self.id() == MAIN_LINK && !can_mix {
             cx.subscriber_link = SUBSCRIBER_LINK;

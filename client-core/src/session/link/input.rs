@@ -49,7 +49,7 @@ impl Link {
         while let Some(&type_byte) = input.first()
             && self.is_connected()
         {
-            if self.is_venue && self.tend(cx, Occasion::Listening) {
+            if F::ROUTES && self.is_venue && self.tend(cx, Occasion::Listening) {
                 return true;
             }
             let owner = self.owner(cx, type_byte);
@@ -87,7 +87,7 @@ impl Link {
         }
         let index = self.answering()?;
         let slot = cx.ring.get(index)?;
-        if slot.redirected || (slot.asks && self.wire.commands_answered == 0) {
+        if F::ROUTES && (slot.redirected || (slot.asks && self.wire.commands_answered == 0)) {
             return None;
         }
         cx.ring.id(index)
@@ -228,10 +228,10 @@ impl Link {
         self.wire.commands_answered += 1;
         if let Some(index) = self.wire.written.head()
             && let Some(slot) = cx.ring.get(index)
-            && slot.commands() <= self.wire.commands_answered
+            && slot.commands::<F>() <= self.wire.commands_answered
         {
             self.wire.commands_answered = 0;
-            self.load = self.load.saturating_sub(1);
+            self.load = self.load.saturating_sub(F::ROUTES.into());
             self.wire.errands.handle_answered(index);
             cx.ring.pop(&mut self.wire.written);
             cx.ring.retire(index);

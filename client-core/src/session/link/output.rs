@@ -38,7 +38,8 @@ impl Link {
     /// Waiting for the last of them makes one write of what would be dozens. The stall limit bounds
     /// the wait.
     pub(super) fn batch_is_complete<F: FrontEnd>(&self, cx: &Context<F>) -> bool {
-        self.wire.blocked || (!self.wire.held && !cx.is_reading && self.next_to_encode().is_none())
+        let is_reading = self.wire.held || (F::ROUTES && cx.is_reading);
+        self.wire.blocked || (!is_reading && self.next_to_encode().is_none())
     }
 
     #[inline(never)]
@@ -56,7 +57,7 @@ impl Link {
         };
         self.wire.writer_warned = false;
         let (mut progress, cursor) = (Ok(Progress::Complete), &mut self.wire.cursor);
-        if slot.asks && self.wire.commands_encoded == 0 {
+        if F::ROUTES && slot.asks && self.wire.commands_encoded == 0 {
             progress = outbox.encode(&"ASKING", cursor);
             self.wire.asked = progress == Ok(Progress::Complete);
             self.wire.commands_encoded = self.wire.asked.into();
@@ -68,7 +69,7 @@ impl Link {
             Ok(Progress::Complete) => {
                 slot.place = Place::Encoded;
                 self.wire.commands_encoded += 1;
-                if self.wire.commands_encoded < slot.commands() {
+                if self.wire.commands_encoded < slot.commands::<F>() {
                     return Ok(true);
                 }
                 let blocking = slot.request.terms.blocking;

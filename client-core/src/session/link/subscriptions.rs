@@ -58,7 +58,7 @@ impl Link {
 
     /// What the subscribers call this link, if any go over it.
     pub(super) fn venue<F: FrontEnd>(&self, cx: &Context<F>) -> Option<Venue> {
-        match self.is_venue {
+        match F::ROUTES && self.is_venue {
             true => Some(Venue(self.id)),
             false => (self.id() == cx.subscriber_link).then_some(Venue::DEFAULT),
         }
@@ -101,7 +101,7 @@ impl Link {
     fn plan_subscriptions<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
         let is_ours = self.id() == MAIN_LINK || self.tenancy == Tenancy::Shared;
         let can_start = is_ours
-            && cx.layout != Layout::Unknown
+            && cx.layout() != Layout::Unknown
             && self.phase == Phase::Ready
             && self.wire.errands.is_idle();
         if can_start
@@ -157,7 +157,7 @@ impl Link {
             is_shared: self.id() == MAIN_LINK,
         };
         let heard = subscriptions.hear(item, arrival, now);
-        if self.is_venue {
+        if F::ROUTES && self.is_venue {
             // Another link's input may have been waiting for this frame.
             cx.attention |= last;
             cx.needs_steering |= heard != Heard::Nothing;
