@@ -23,6 +23,7 @@ mod ending;
 mod http;
 mod metrics;
 mod policy;
+mod queuing;
 mod relay;
 mod request;
 mod server;

@@ -7,6 +7,7 @@ mod cluster;
 mod features;
 mod get;
 mod helpers;
+mod queues;
 mod race;
 
 use std::time::Duration;
@@ -49,6 +50,9 @@ fn main() {
         }
         if wanted("helpers") {
             helpers::run(&clients).await;
+        }
+        if wanted(queues::ID) {
+            queues::run().await;
         }
         if wanted(features::ID) {
             features::run(&clients).await;

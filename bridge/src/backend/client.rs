@@ -39,7 +39,7 @@ pub async fn with_client<T>(
 /// Dials its node and no other.
 struct Dialler(Node, TlsConnector);
 
-struct Link(Stream);
+pub struct Link(pub Stream);
 
 impl Connector for Dialler {
     type Clock = HostClock;

@@ -17,6 +17,7 @@ use tokio_rustls::TlsConnector;
 use tracing::warn;
 
 pub use address::Address;
+pub use client::Link;
 pub use node::{Credentials, Node, Stream, encode};
 
 use crate::ending::Ending;

@@ -13,6 +13,7 @@ use ring::digest::{SHA256, digest};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use crate::queuing;
 use crate::server::Shared;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -25,6 +26,7 @@ pub fn routes(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
     Router::new()
         .route("/metrics", get(metrics))
         .route("/connections", get(connections))
+        .merge(queuing::routes(shared))
         // Every route above this line needs the operator's token.
         .route_layer(middleware::from_fn_with_state(
             Arc::clone(shared),

@@ -20,6 +20,7 @@ use crate::auth::{Authentication, TokenSettings, Verifier};
 use crate::backend::{Address, Node};
 use crate::http::{Files, Origins};
 use crate::policy::{Grants, Policy};
+use crate::queuing::QueuingSettings;
 use crate::tls::Identity;
 
 /// What one connection may send when the bridge has authentication.
@@ -39,6 +40,7 @@ pub struct Settings {
     pub(crate) operator_token: Option<String>,
     pub(crate) identity: Option<Arc<Identity>>,
     pub(crate) limits: Limits,
+    pub(crate) queuing: QueuingSettings,
     tokens: TokenSettings,
     pass_through: bool,
     certificate: Option<PathBuf>,
@@ -95,6 +97,7 @@ impl Default for Settings {
                 held_size: 1 << 20,
                 commands_per_second: None,
             },
+            queuing: QueuingSettings::default(),
             tokens: TokenSettings::default(),
             pass_through: false,
             certificate: None,

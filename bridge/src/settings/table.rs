@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
+use resplet_core::queues;
+
 use super::{SettingError, Settings, read_file};
 use crate::auth::KeySource;
 use crate::backend::Node;
@@ -86,8 +88,21 @@ pub static SETTINGS: &[Setting] = &[
         |all, folder| put(&mut all.files, Files::open(&folder.path()).map(Some))),
     one("log", "FORMAT", "text or json [default: text]",
         |all, format| put(&mut all.json_log, format.choice("text", "json"))),
-    one("operator_token", "SECRET", "The bearer token for /metrics and /connections",
+    one("operator_token", "SECRET", "The bearer token for /metrics, /connections and /queuing",
         set_operator_token),
+
+    one("queuing", "", "Serve the queues' HTTP API to the operator",
+        |all, switch| put(&mut all.queuing.is_on, switch.choice("false", "true"))),
+    one("queues.path", "PATH", "Where it is served [default: /queuing]",
+        set_queues_path),
+    one("queues.namespace", "PREFIX", "Its namespace, unless a request names one [default: queues]",
+        set_namespace),
+    one("queues.buckets", "COUNT", "The buckets of a namespace that it makes [default: 16]",
+        |all, count| put(&mut all.queuing.queues.buckets, count.number(1..=queues::Settings::MAX_BUCKETS))),
+    one("queues.max_length", "COUNT", "The length at which it refuses to enqueue [default: none]",
+        |all, count| put(&mut all.queuing.queues.max_len, count.number(1..=u32::MAX).map(Some))),
+    one("queues.user_header", "NAME", "The header that says who locks [default: x-rp-usr]",
+        |all, name| put(&mut all.queuing.user_header, name.trimmed().parse().map_err(|_| expected("a header's name")))),
 
     list("allow", "COMMAND", "Also forward this command, such as FLUSHDB or \"CONFIG GET\"",
         |all, command| all.policy.allow(&command.text)),
@@ -250,6 +265,24 @@ fn set_operator_token(all: &mut Settings, token: &Value) -> Outcome {
         )));
     }
     put(&mut all.operator_token, Ok(Some(token.text.clone())))
+}
+
+fn set_queues_path(all: &mut Settings, path: &Value) -> Outcome {
+    let path = path.trimmed().trim_end_matches('/');
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_".contains(&byte);
+    let is_taken = ["/metrics", "/connections", "/healthz", "/readyz"].contains(&path);
+    if !path.starts_with('/') || !path.bytes().all(is_plain) || is_taken {
+        return Err(expected(
+            "a plain path that is not in use, such as /queuing",
+        ));
+    }
+    put(&mut all.queuing.path, Ok(path.into()))
+}
+
+fn set_namespace(all: &mut Settings, prefix: &Value) -> Outcome {
+    let checked = queues::check_namespace(prefix.text.as_bytes());
+    checked.map_err(|error| SettingError(error.to_string()))?;
+    put(&mut all.queuing.namespace, Ok(prefix.text.clone()))
 }
 
 fn set_tls_key(all: &mut Settings, file: &Value) -> Outcome {

@@ -22,6 +22,14 @@ pub fn check_name(queue: &[u8]) -> Result<(), HelperError> {
     )
 }
 
+/// Refuses what cannot be the prefix of a namespace.
+pub fn check_namespace(prefix: &[u8]) -> Result<(), HelperError> {
+    require(
+        !prefix.is_empty() && !prefix.iter().any(|byte| b"{}".contains(byte)),
+        "a namespace must not be empty, or have braces",
+    )
+}
+
 fn live_name(queue: &[u8]) -> &[u8] {
     queue.strip_suffix(DEAD_SUFFIX.as_bytes()).unwrap_or(queue)
 }

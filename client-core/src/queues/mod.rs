@@ -32,7 +32,7 @@ mod step;
 pub use admin::Lock;
 pub use consume::{Job, Progress, Verdict, Wakeups, Work};
 pub use error::QueueError;
-pub use keys::{DEAD_SUFFIX, MAX_NAME_LEN, Name, check_name};
+pub use keys::{DEAD_SUFFIX, MAX_NAME_LEN, Name, check_name, check_namespace};
 pub use produce::{Enqueue, Enqueued};
 pub use settings::Settings;
 
@@ -40,7 +40,7 @@ use self::keys::Namespace;
 use crate::{
     args::ToArg,
     command::{Client, Driver},
-    helpers::{Runtime, require},
+    helpers::Runtime,
 };
 
 /// The version of the stored keys.
@@ -65,10 +65,7 @@ impl<'a, D: Driver, R: Runtime> Queues<'a, D, R> {
         settings: Settings,
     ) -> Result<Self, QueueError> {
         let prefix = prefix.as_ref();
-        require(
-            !prefix.is_empty() && !prefix.iter().any(|byte| b"{}".contains(byte)),
-            "a namespace must not be empty, or have braces",
-        )?;
+        check_namespace(prefix)?;
         settings.check()?;
         let mut queues = Self {
             client,

@@ -126,3 +126,6 @@ pub fn keys(server: &Server) -> Vec<String> {
         }
     }
 }
+
+/// For clusters in which nothing is meant to fail over, however busy the machine is.
+pub const STEADY: [&str; 2] = ["--cluster-node-timeout", "60000"];

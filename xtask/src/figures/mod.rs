@@ -28,6 +28,7 @@ pub const SPEED: &[Figure] = &[
     ("route", Program::Host, AtMost(25.0)),
     ("cluster-rate", Program::Host, EachRatio(1.5)),
     ("helpers", Program::Host, EachRatio(1.0)),
+    ("queues", Program::Host, EachRatio(0.8)),
     ("browser-cpu", Program::Browser, MeanRatio { mean: 4.0, each: 2.0 }),
     ("browser-rate", Program::Browser, Ratios(&[3.0, 1.6, 1.0])),
     ("browser-features", Program::Browser, EachRatio(1.0)),
