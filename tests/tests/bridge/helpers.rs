@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use resplet_core::helpers::{Filter, HelperError, Helpers, SCRIPTS};
+use resplet_core::queues::{Job, QueueError, Queues, Settings, Verdict};
 use resplet_embassy::BlockingClient;
 use resplet_embassy::helpers::HostRuntime;
 use resplet_tests::{Kind, Server};
@@ -126,4 +127,26 @@ fn every_helper_works_within_a_scope_and_none_outside_it() {
         });
         outcome.unwrap();
     }
+}
+
+#[test]
+fn a_scope_admits_the_queues_of_its_namespace_and_no_others() {
+    let server = Server::redis();
+    let bridge = Bridge::with_tokens(&server.url(), &[]);
+    let token = sign(&claims(json!({ "write": ["w:"], "read": ["r:"] })));
+    let url = format!("redis://:{token}@{}", tunnel(&bridge));
+    let outcome = BlockingClient::open(&url).unwrap().run(async |redis| {
+        let queues = Queues::open(redis, HostRuntime, "w", Settings::DEFAULT).await?;
+        queues.enqueue("fan", 7).await?;
+        queues.lock("fan", "ada").await?;
+        assert_eq!(queues.item("fan", 0).await?, Some(7));
+        assert_eq!(queues.clear_locks().await?, 1);
+        let done = async |_: Job<'_, ()>| Verdict::Done;
+        assert_eq!(queues.drain("fan", done).await?.done, 1);
+
+        let other = Queues::open(redis, HostRuntime, "r", Settings::DEFAULT).await;
+        assert!(other.is_err_and(|error| error.to_string().contains("may not write")));
+        Ok::<_, QueueError>(())
+    });
+    outcome.unwrap();
 }

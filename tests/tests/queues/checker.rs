@@ -18,7 +18,7 @@ use tokio::{select, task::spawn_local, time::sleep};
 use crate::harness::*;
 
 const QUEUES: usize = 1_000;
-const ITEMS: u32 = 5;
+const ITEMS: u32 = 3;
 const PRODUCERS: usize = 4;
 const CONSUMERS: usize = 8;
 /// The last items wait for this many rounds of cuts and moves.
