@@ -3,7 +3,9 @@
 mod boards;
 mod build;
 mod demo;
+mod features;
 mod figures;
+mod installs;
 mod package;
 mod process;
 mod server;
@@ -20,7 +22,7 @@ use tools::Tools;
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
-  demo [--check]           Start a server, the bridge, an emulated device and the example page
+  demo [--check]           Start a server, the bridge, emulated devices and the dashboard
   test [STEP]...           Run every lint and test, or only the named steps
   package                  Write the npm package, the bridge and the crates to dist/
   bench [--json] [ID]...   Measure speed beside the peers

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::process::{Run, interrupted};
 use crate::tools::rust::{RISCV, THUMB, WASM};
 use crate::tools::{Tools, programs};
-use crate::{announce, boards, build, check_names, demo, figures};
+use crate::{announce, boards, build, check_names, demo, features, figures, installs};
 
 /// The scenarios that need the npm package to be built.
 const PACKAGE_TESTS: &str = "javascript::";
@@ -21,6 +21,8 @@ const STEPS: &[Step] = &[
     }),
     ("clippy", host_lints),
     ("cross", cross_builds),
+    ("features", features::each_alone),
+    ("oldest", features::on_oldest_rust),
     ("doc", documentation),
     ("rust", rust_tests),
     ("firmware", firmware_tests),
@@ -29,6 +31,7 @@ const STEPS: &[Step] = &[
     ("js", script_lints),
     ("browser", browser_tests),
     ("demo", demo::check),
+    ("installs", installs::check),
     ("sizes", figures::ceilings::check),
 ];
 
@@ -88,7 +91,14 @@ pub fn run(tools: &mut Tools, chosen: &[&str]) -> Result<()> {
 
 fn formatting(tools: &mut Tools) -> Result<()> {
     tools.need_component("rustfmt", "fmt")?;
-    for workspace in [HOST_WORKSPACES, FIRMWARE_WORKSPACES, BOARD_WORKSPACES].concat() {
+    for workspace in [
+        HOST_WORKSPACES,
+        FIRMWARE_WORKSPACES,
+        BOARD_WORKSPACES,
+        installs::PROGRAMS,
+    ]
+    .concat()
+    {
         tools
             .cargo("fmt --all --check")
             .current_dir(workspace)

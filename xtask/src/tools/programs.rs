@@ -135,6 +135,14 @@ pub const CHROMIUM: Program = Program {
     sources: &[Apt("chromium")],
 };
 
+pub const FIREFOX: Program = Program {
+    names: &["firefox-esr", "firefox"],
+    variable: Some("RESPLET_FIREFOX"),
+    version_flag: "--version",
+    version: Version::AtLeast("128"),
+    sources: &[Apt("firefox-esr")],
+};
+
 pub const NODE: Program = Program {
     names: &["node"],
     variable: None,

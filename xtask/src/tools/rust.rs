@@ -58,6 +58,28 @@ impl Tools {
         Ok(npm)
     }
 
+    /// Like [`Tools::cargo`], with the Rust whose version starts with `series`.
+    pub fn cargo_of(&self, series: &str, args: &str) -> Result<Command> {
+        let mut cargo = self.cargo(args);
+        let own = self.command("rustc").arg("--version").read()?;
+        if own.starts_with(&format!("rustc {series}.")) {
+            return Ok(cargo);
+        }
+        announce(format_args!("Installing Rust {series} with rustup"));
+        let rustup = |args: &str| self.command("rustup").args(args.split(' ')).read();
+        let install = format!("toolchain install {series} --profile minimal --no-self-update");
+        let sysroot =
+            rustup(&install).and_then(|_| rustup(&format!("run {series} rustc --print sysroot")));
+        let prefix = match sysroot {
+            Ok(sysroot) => PathBuf::from(sysroot.trim_end()),
+            Err(error) if interrupted() => return Err(error),
+            Err(error) => install::conda(&[&format!("rust={series}")])?
+                .with_context(|| format!("{error:#}, and there is no micromamba"))?,
+        };
+        self.use_toolchain(&mut cargo, &prefix.join("bin"));
+        Ok(cargo)
+    }
+
     /// Adds `clippy` or `rustfmt` to a toolchain that lacks it.
     pub fn need_component(&self, component: &str, subcommand: &str) -> Result<()> {
         let probe = self.cargo(subcommand).arg("--version").output();
@@ -79,12 +101,16 @@ impl Tools {
         let Some(CrossCompiler::Conda(folder)) = &self.cross_compiler else {
             return Ok(false);
         };
-        command.env("PATH", self.search_path(Some(folder.clone())));
+        self.use_toolchain(command, folder);
+        Ok(true)
+    }
+
+    fn use_toolchain(&self, command: &mut Command, folder: &Path) {
+        command.env("PATH", self.search_path(Some(folder.to_owned())));
         // rustup and `cargo run` set these to the user's own toolchain.
         for variable in ["CARGO", "RUSTUP_TOOLCHAIN", "LD_LIBRARY_PATH"] {
             command.env_remove(variable);
         }
-        Ok(true)
     }
 }
 
