@@ -193,6 +193,8 @@ impl State<'_> {
     ) -> Poll<Result<(), Fault>> {
         let session = &mut self.session;
         let (turn, link) = session.poll_call(call)?;
+        // First, as the turn itself may wake this call, whose task need not be the last one's.
+        session.front_end().register(call, waker);
         match (turn, self.buffers.get_mut(link)) {
             (Turn::Encode(mut index), Some(Buffers { outbox, .. })) => {
                 while session.handle_encode(link, exchange.command(index), outbox)? {
@@ -215,7 +217,6 @@ impl State<'_> {
             _ => {}
         }
         // A turn uses up the room or the input that there is, so the next one takes a wake-up.
-        session.front_end().register(call, waker);
         Poll::Pending
     }
 
