@@ -155,7 +155,16 @@ fn done_if(is_done: bool) -> Flow {
 }
 
 fn ends_transaction(error: &[u8]) -> bool {
-    error.starts_with(b"EXECABORT") || error.starts_with(b"CROSSSLOT")
+    // A redirect is seen only when it is not followed.
+    let codes: [&[u8]; 6] = [
+        b"EXECABORT",
+        b"CROSSSLOT",
+        b"MOVED",
+        b"ASK",
+        b"TRYAGAIN",
+        b"CLUSTERDOWN",
+    ];
+    codes.iter().any(|code| error.starts_with(code))
 }
 
 impl<E: Entries> Exchange for Transaction<E> {

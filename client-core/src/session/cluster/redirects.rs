@@ -60,11 +60,13 @@ impl<M: Memory> Cluster<M> {
         call: Index,
         error: &[u8],
     ) -> Option<()> {
-        let slot = cx.ring.get(call)?;
-        let (link, tries) = (slot.link.into(), slot.trip.tries + 1);
+        let slot = cx.ring.get_mut(call)?;
+        let (link, tries) = (slot.link.into(), slot.trip.tries.saturating_add(1));
         if let Target::Node(_) = slot.request.terms.route.target() {
             return None;
         }
+        // Once its caller has seen an error, a transaction has a result and cannot start again.
+        slot.trip.tries = u8::MAX;
         let (hop, node) = match Redirect::parse(error)? {
             Ok(Redirect::Moved(to)) => match self.learn_owner(link, to) {
                 Some(node) if tries <= PROMPT_MOVES => (Hop::Moved, Some(node)),
