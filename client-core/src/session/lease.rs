@@ -1,6 +1,6 @@
 //! Links that one caller has to itself, to block, to watch keys or to stream.
 
-use super::{FrontEnd, Lease, MAIN_LINK, Session, link::Tenancy};
+use super::{FrontEnd, Lease, MAIN_LINK, Session, Slot, link::Tenancy};
 use crate::{Cause, Error};
 
 /// Whether keys are watched on a leased link.
@@ -72,7 +72,14 @@ impl<F: FrontEnd> Session<F> {
 
     /// Closes this link's connection if keys are still watched on it. The link stays checked out.
     pub fn abandon_watch(&mut self, lease: Lease) {
-        if self.set_watching(lease, false) == Watch::On {
+        // In a cluster, `WATCH` is not sent until the calls that the link came with have left it.
+        let is_inherited = |slot: &Slot| {
+            slot.is_on_link()
+                && usize::from(slot.link) == lease.link()
+                && slot.request.terms.lease.is_none()
+        };
+        let is_unsent = self.cx.layout.is_routed() && self.cx.ring.slots().iter().any(is_inherited);
+        if self.set_watching(lease, false) == Watch::On && !is_unsent {
             self.with_link(lease.link(), |link, cx| link.close(cx, Cause::Abandoned));
         }
     }

@@ -95,6 +95,10 @@ impl Slot {
         trip: Trip::NEW,
     };
 
+    pub(crate) fn is_on_link(&self) -> bool {
+        matches!(self.place, Place::Queued | Place::Encoded)
+    }
+
     /// How many commands go out for it.
     pub(crate) fn commands<F: FrontEnd>(&self) -> u32 {
         self.request.terms.commands + u32::from(F::ROUTES && self.asks)
