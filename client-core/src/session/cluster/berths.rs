@@ -4,9 +4,10 @@ use super::{Cluster, Memory, NodeId, leases::Pin};
 use crate::{
     Cause,
     session::{
-        FrontEnd, Link,
+        FrontEnd, Link, MAIN_LINK, Slot,
         context::Context,
         link::{Backoff, Tenancy},
+        ring::Caller,
     },
 };
 
@@ -53,7 +54,7 @@ impl Berth {
 impl Link {
     /// Whether it carries the calls that all callers share.
     pub(super) fn is_common(&self) -> bool {
-        self.tenancy == Tenancy::Shared && !self.is_venue
+        (self.tenancy == Tenancy::Shared || self.serves_elders) && !self.is_venue
     }
 
     pub(super) fn is_vacant(&self) -> bool {
@@ -65,9 +66,17 @@ impl<M: Memory> Cluster<M> {
     /// Notes which link serves which node.
     pub(super) fn survey_links<F: FrontEnd>(&mut self, links: &mut [Link], cx: &mut Context<F>) {
         for node in self.nodes_mut() {
-            (node.link, node.gates, node.waiting) = (None, 0, 0);
+            (node.link, node.gates, node.passed, node.waiting) = (None, 0, 0, 0);
         }
         self.links_freeing = 0;
+        // They could otherwise fill the ring, and wait for a link whose holder waits for a slot.
+        if let Some(link) = links.get_mut(MAIN_LINK) {
+            let is_elder =
+                |slot: &Slot| slot.caller == Caller::Present && slot.request.terms.lease.is_none();
+            link.serves_elders =
+                link.tenancy != Tenancy::Shared && cx.ring.slots().iter().any(is_elder);
+            cx.needs_steering |= link.serves_elders;
+        }
         for (id, link) in links.iter_mut().enumerate() {
             self.survey_link(id, link, cx);
         }
@@ -96,9 +105,9 @@ impl<M: Memory> Cluster<M> {
             berth.allows_reads = true;
             link.ask_for_reads(cx);
         }
-        if link.tenancy == Tenancy::Shared && link.is_live() {
+        if link.is_common() && link.is_live() {
             node.link.get_or_insert(id as u8);
-        } else if link.tenancy == Tenancy::Shared && !link.is_closed() {
+        } else if link.is_common() && !link.is_closed() {
             self.links_freeing += 1;
         }
         Some(())

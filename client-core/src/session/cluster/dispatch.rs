@@ -6,7 +6,7 @@ use super::{Atlas, Cluster, Memory, Node, NodeId, Route, Trip, redirects::Hop, r
 use crate::{
     Cause, Instant,
     session::{
-        CallId, FrontEnd, Link, MAIN_LINK, Request, Slot,
+        CallId, FrontEnd, Link, MAIN_LINK, Request,
         context::Context,
         link::Tenancy,
         ring::{Caller, Index, Place, Queue},
@@ -26,6 +26,29 @@ impl Node {
     fn open_link(&self, links: &[Link], route: Route) -> Option<usize> {
         let link = usize::from(self.link?);
         (links.get(link)?.is_ready() && self.gates & route.gates() == 0).then_some(link)
+    }
+
+    /// Gives a call a slot, unless this node has `taken` its share: a quarter of the ring is kept
+    /// for the others, in case this one has stopped answering.
+    #[inline]
+    fn claim_share<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        request: &Request,
+        taken: usize,
+        since: Instant,
+    ) -> Option<CallId> {
+        let slots = cx.ring.slots().len();
+        if self.is_passed_over {
+            return None;
+        } else if taken == 0 || taken < slots - slots.div_ceil(4) {
+            return claim(cx, request);
+        }
+        // While the node is merely busy, keeping the line in order is fair, and costs no search.
+        cx.holds_line = !cx.is_due(since.after(cx.patience()));
+        self.is_passed_over = !cx.holds_line;
+        cx.needs_steering |= self.is_passed_over;
+        None
     }
 }
 
@@ -50,7 +73,7 @@ impl<M: Memory> Cluster<M> {
             if let Some(node) = self.node_mut(id) {
                 if let Some(link) = node.open_link(links, route) {
                     let link = links.get_mut(link)?;
-                    let call = claim_share(cx, request, link.load(), link.last_active())?;
+                    let call = node.claim_share(cx, request, link.load(), link.last_active())?;
                     link.adopt(cx, call.index);
                     return Some(call);
                 }
@@ -58,7 +81,8 @@ impl<M: Memory> Cluster<M> {
                 if !is_awaited {
                     node.waiting_since = cx.now;
                 }
-                let call = claim_share(cx, request, node.waiting.into(), node.waiting_since)?;
+                let call =
+                    node.claim_share(cx, request, node.waiting.into(), node.waiting_since)?;
                 node.waiting += 1;
                 return Some(self.hold_back(links, cx, call, is_awaited));
             }
@@ -81,6 +105,7 @@ impl<M: Memory> Cluster<M> {
         // Whatever the calls ahead of it are waiting for has been seen to.
         if !is_awaited {
             self.settle(links, cx);
+            cx.needs_steering |= self.nodes().any(|(_, node)| node.is_passed_over);
         }
         call
     }
@@ -125,27 +150,30 @@ impl<M: Memory> Cluster<M> {
     /// Closes the gate behind each call that is on another link than its successors would take.
     /// It may yet come back, and must then go ahead of them.
     pub(super) fn find_strays<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        let is_on_link = |slot: &&Slot| matches!(slot.place, Place::Queued | Place::Encoded);
-        for slot in cx.ring.slots().iter().filter(is_on_link) {
+        for slot in cx.ring.slots().iter().filter(|slot| slot.is_on_link()) {
             let terms = &slot.request.terms;
-            if let (None, Some(berth)) = (terms.lease, self.berths.get_mut(usize::from(slot.link)))
-            {
-                berth.is_busy = true;
-            }
-            let home = match terms.route.target() {
-                _ if terms.lease.is_some() || slot.asks => None,
-                Target::Slot {
-                    only_reads: true, ..
-                } if self.settings.replica_reads => None,
-                Target::Slot { slot, .. } => self.owner(slot),
-                Target::Node(id) => Some(id),
-                Target::Any => None,
+            let (None, Some(berth)) = (terms.lease, self.berths.get_mut(usize::from(slot.link)))
+            else {
+                continue;
             };
-            if let Some(node) = home.and_then(|id| self.node_mut(id))
-                && node.link != Some(slot.link)
+            berth.is_busy = true;
+            // Its successors go to the slot's owner, and may be redirected to where it is.
+            let visited = berth.node;
+            for id in self
+                .home_of(terms.route)
+                .into_iter()
+                .flat_map(|home| [home, visited])
             {
-                node.gates |= terms.route.gates();
-                cx.needs_steering = true;
+                match self.node_mut(id) {
+                    Some(node) if node.link == Some(slot.link) => {
+                        node.passed |= terms.route.gates()
+                    }
+                    Some(node) => {
+                        node.gates |= terms.route.gates();
+                        cx.needs_steering = true;
+                    }
+                    None => {}
+                }
             }
         }
     }
@@ -216,36 +244,45 @@ impl<M: Memory> Cluster<M> {
         if let Some(lease) = request.terms.lease {
             return self.next_leased_step(links, cx, lease, (route, trip), id, is_paused);
         }
-        if is_paused {
+        // Later calls that are still on the link may be turned away too, and must then follow it.
+        let is_followed = trip.hop == Hop::Paused && node.passed & route.gates() != 0;
+        cx.needs_steering |= is_followed;
+        if is_paused || is_followed {
             node.gates |= route.gates();
         } else if let Some(link) = node.open_link(links, route) {
             let asks = trip.hop == Hop::Asked;
+            self.guard_home(cx, route, id);
             return Some(Step::Send { link, asks });
         }
         let waiting = node.waiting.saturating_add(1);
         if mem::replace(&mut node.waiting, waiting) == 0 {
             self.provide(links, cx, id);
         }
+        self.guard_home(cx, route, id);
         Some(Step::Wait)
     }
-}
 
-/// Gives a call a slot, unless its node has `taken` its share: a quarter of the ring is kept for
-/// the others, in case this one has stopped answering.
-#[inline]
-fn claim_share<F: FrontEnd>(
-    cx: &mut Context<F>,
-    request: &Request,
-    taken: usize,
-    since: Instant,
-) -> Option<CallId> {
-    let slots = cx.ring.slots().len();
-    if taken == 0 || taken < slots - slots.div_ceil(4) {
-        return claim(cx, request);
+    /// Closes the gate at the slot's owner behind a call that a redirect sends to another `node`.
+    fn guard_home<F: FrontEnd>(&mut self, cx: &mut Context<F>, route: Route, node: NodeId) {
+        if let Some(home) = self.home_of(route).filter(|&home| home != node)
+            && let Some(home) = self.node_mut(home)
+        {
+            home.gates |= route.gates();
+            cx.needs_steering = true;
+        }
     }
-    // While the node is merely busy, keeping the line in order is fair, and costs no search.
-    cx.holds_line = !cx.is_due(since.after(cx.patience()));
-    None
+
+    /// The node that new calls with this route go to, if they keep an order.
+    fn home_of(&self, route: Route) -> Option<NodeId> {
+        match route.target() {
+            Target::Slot {
+                only_reads: true, ..
+            } if self.settings.replica_reads => None,
+            Target::Slot { slot, .. } => self.owner(slot),
+            Target::Node(id) => Some(id),
+            Target::Any => None,
+        }
+    }
 }
 
 #[inline]

@@ -51,7 +51,7 @@ impl<M: Memory> Cluster<M> {
             });
         }
         let is_there = link.is_live() && (berth.node == home || route == Route::ANY);
-        let is_next = !berth.is_busy && !is_paused;
+        let is_next = !berth.is_busy && !is_paused && !link.serves_elders;
         if is_there && is_next && link.is_ready() {
             let asks = trip.hop == Hop::Asked;
             if link.tenancy == Tenancy::Watching {

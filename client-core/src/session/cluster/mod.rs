@@ -181,6 +181,13 @@ impl<M: Memory> Cluster<M> {
         })
     }
 
+    /// After any change, the front end offers its line of calls from the front again.
+    fn handle_change<F: FrontEnd>(&mut self, links: &mut [Link], cx: &mut Context<F>) {
+        self.nodes_mut()
+            .for_each(|node| node.is_passed_over = false);
+        self.settle(links, cx);
+    }
+
     /// Catches up with the links, and moves on every call that can move.
     fn settle<F: FrontEnd>(&mut self, links: &mut [Link], cx: &mut Context<F>) {
         cx.needs_steering = false;
@@ -204,18 +211,18 @@ impl<M: Memory, F: FrontEnd> Steer<F> for Cluster<M> {
                 *call = self.submit(links, cx, request);
                 return false;
             }
-            (_, Occasion::Change(links)) => self.settle(links, cx),
+            (_, Occasion::Change(links)) => self.handle_change(links, cx),
             (_, Occasion::Read(links)) => {
                 let was_reading = cx.is_reading;
                 cx.is_reading = links.iter().any(|link| link.is_held() && link.is_common());
                 cx.attention |= was_reading && !cx.is_reading;
                 if cx.needs_steering {
-                    self.settle(links, cx);
+                    self.handle_change(links, cx);
                 }
             }
             (_, Occasion::Closed(links, link)) => {
                 self.handle_closed(links, cx, link);
-                self.settle(links, cx);
+                self.handle_change(links, cx);
             }
             (Layout::Fleet, _) => {}
             (_, Occasion::Refused(call, error)) => return self.redirect(cx, call, error).is_some(),

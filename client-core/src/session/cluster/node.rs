@@ -84,12 +84,17 @@ pub struct Node {
     pub(super) outage: Option<Cause>,
     /// Its waiting calls are to fail, as waiting would not help.
     pub(super) rejects: bool,
+    /// The front end has left a call for it in line and gone on to later ones, which must not get
+    /// ahead of that call should room be made meanwhile.
+    pub(super) is_passed_over: bool,
     pub(super) backoff: Backoff,
     /// How many calls wait for it, and since when.
     pub(super) waiting: u16,
     pub(super) waiting_since: Instant,
     /// Each bit holds back the calls of one slot in 64, which might otherwise overtake older ones.
     pub(super) gates: u64,
+    /// The gates of the calls that are on its link.
+    pub(super) passed: u64,
 }
 
 impl Node {
@@ -106,10 +111,12 @@ impl Node {
             link: None,
             outage: None,
             rejects: false,
+            is_passed_over: false,
             backoff: Backoff::NONE,
             waiting: 0,
             waiting_since: Instant::from_micros(0),
             gates: 0,
+            passed: 0,
         }
     }
 

@@ -112,7 +112,11 @@ impl<M: Memory> Cluster<M> {
         last: bool,
     ) {
         match self.table.feed(item) {
-            Progress::Node(listing) => self.list(listing, cx.random()),
+            Progress::Node(listing) => {
+                self.list(listing, cx.random());
+                // The next call would go to the new owner, ahead of those that are with the old one.
+                cx.needs_steering |= self.layout == Layout::Cluster;
+            }
             Progress::Refused(error) => self.read_refusal(error),
             Progress::Malformed => self.refresh.has_gaps = true,
             Progress::More => {}

@@ -155,6 +155,7 @@ impl<M: Memory> Cluster<M> {
         };
         if let Redirect::Moved(to) = redirect {
             self.learn_owner(link, to);
+            cx.needs_steering = true;
         }
         self.resubscribe_at = cx.arm_in(PAUSE);
         true

@@ -32,6 +32,8 @@ pub struct Link {
     checks_stalls: bool,
     /// A cluster has given it to subscribers.
     pub(super) is_venue: bool,
+    /// It is the first link of a cluster, and leased, but still carries the calls made before that.
+    pub(super) serves_elders: bool,
     /// How many calls it has been given and has not answered, or more if some were abandoned.
     load: u16,
     /// The ring's cursors cut this link's calls into three runs. These wait for their turn.
@@ -166,6 +168,7 @@ impl Link {
         id: 0,
         checks_stalls: false,
         is_venue: false,
+        serves_elders: false,
         load: 0,
         queued: Queue::EMPTY,
         wire: Wire::NEW,

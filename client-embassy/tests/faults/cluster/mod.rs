@@ -3,6 +3,7 @@
 mod channels;
 mod discovery;
 mod nodes;
+mod races;
 mod redirects;
 mod splits;
 
