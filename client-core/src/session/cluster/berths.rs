@@ -67,6 +67,7 @@ impl<M: Memory> Cluster<M> {
     pub(super) fn survey_links<F: FrontEnd>(&mut self, links: &mut [Link], cx: &mut Context<F>) {
         for node in self.nodes_mut() {
             (node.link, node.gates, node.passed, node.waiting) = (None, 0, 0, 0);
+            node.is_called = false;
         }
         self.links_freeing = 0;
         // They could otherwise fill the ring, and wait for a link whose holder waits for a slot.

@@ -77,8 +77,9 @@ impl<M: Memory> Cluster<M> {
                     link.adopt(cx, call.index);
                     return Some(call);
                 }
-                is_awaited = node.waiting > 0;
-                if !is_awaited {
+                is_awaited =
+                    node.is_called || (node.waiting > 0 && node.gates & route.gates() != 0);
+                if node.waiting == 0 {
                     node.waiting_since = cx.now;
                 }
                 let call =
@@ -112,7 +113,7 @@ impl<M: Memory> Cluster<M> {
 
     #[inline]
     pub(super) fn destination<F: FrontEnd>(
-        &self,
+        &mut self,
         links: &[Link],
         cx: &Context<F>,
         route: Route,
@@ -131,7 +132,11 @@ impl<M: Memory> Cluster<M> {
             }),
             (_, Target::Any) => None,
         };
-        known.unwrap_or_else(|| self.best_node(links, cx))
+        known.unwrap_or_else(|| {
+            let best = self.best_node(links, cx);
+            self.guess_owner(route, best);
+            best
+        })
     }
 
     /// The node that is likeliest to answer soon.
@@ -159,6 +164,7 @@ impl<M: Memory> Cluster<M> {
             berth.is_busy = true;
             // Its successors go to the slot's owner, and may be redirected to where it is.
             let visited = berth.node;
+            self.guess_owner(terms.route, visited);
             for id in self
                 .home_of(terms.route)
                 .into_iter()
@@ -254,8 +260,10 @@ impl<M: Memory> Cluster<M> {
             self.guard_home(cx, route, id);
             return Some(Step::Send { link, asks });
         }
-        let waiting = node.waiting.saturating_add(1);
-        if mem::replace(&mut node.waiting, waiting) == 0 {
+        node.waiting = node.waiting.saturating_add(1);
+        // A link that came for a call behind a gate would be taken away again, without end.
+        let is_free = node.gates & route.gates() == 0;
+        if is_free && !mem::replace(&mut node.is_called, true) {
             self.provide(links, cx, id);
         }
         self.guard_home(cx, route, id);
@@ -269,6 +277,15 @@ impl<M: Memory> Cluster<M> {
         {
             home.gates |= route.gates();
             cx.needs_steering = true;
+        }
+    }
+
+    /// Gives a slot that has no owner to `node`, so that its calls stay together.
+    fn guess_owner(&mut self, route: Route, node: NodeId) {
+        if let Target::Slot { slot, .. } = route.target()
+            && self.owner(slot).is_none()
+        {
+            self.map.assign(slot..=slot, node.0);
         }
     }
 

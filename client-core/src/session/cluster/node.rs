@@ -84,6 +84,8 @@ pub struct Node {
     pub(super) outage: Option<Cause>,
     /// Its waiting calls are to fail, as waiting would not help.
     pub(super) rejects: bool,
+    /// A call that lacks nothing else has asked for a link to it.
+    pub(super) is_called: bool,
     /// The front end has left a call for it in line and gone on to later ones, which must not get
     /// ahead of that call should room be made meanwhile.
     pub(super) is_passed_over: bool,
@@ -111,6 +113,7 @@ impl Node {
             link: None,
             outage: None,
             rejects: false,
+            is_called: false,
             is_passed_over: false,
             backoff: Backoff::NONE,
             waiting: 0,
