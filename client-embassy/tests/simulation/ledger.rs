@@ -1,0 +1,189 @@
+//! What the servers did with each command and what its caller was told, and whether those agree.
+
+use std::fmt;
+
+use resplet_embassy::{ArgWriter, Cause, Error, ToArg};
+
+use crate::{
+    executor::running_time,
+    server::bulk,
+    topology::{GROUPS, Place, TAGS},
+    world::{Faults, world},
+};
+
+/// Each command has keys of its own, which it is known by. They count up as calls start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key {
+    id: usize,
+    tag: usize,
+}
+
+impl Key {
+    pub fn new(tag: usize) -> Self {
+        world(|world| {
+            let records = &mut world.ledger.records;
+            let id = records.len();
+            records.push(Record {
+                tag,
+                encoded_at: running_time(),
+                ..Record::default()
+            });
+            Self { id, tag }
+        })
+    }
+
+    pub fn parse(text: &str) -> Self {
+        let (name, id) = text[1..].split_once('}').unwrap();
+        let tag = TAGS.iter().position(|tag| tag.0 == name).unwrap();
+        let id = id.parse().unwrap();
+        Self { id, tag }
+    }
+
+    pub fn place(self) -> Place {
+        let (tag, group) = (self.tag, self.id % GROUPS);
+        Place { tag, group }
+    }
+
+    /// It tells whose it is, and is sometimes larger than the buffers.
+    pub fn value(self) -> String {
+        format!("{}.", self.id).repeat([1, 2, 1, 5, 1, 3, 40][self.id % 7])
+    }
+
+    pub fn record<R>(self, change: impl FnOnce(&mut Record) -> R) -> R {
+        world(|world| change(&mut world.ledger.records[self.id]))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{{{}}}{}", TAGS[self.tag].0, self.id)
+    }
+}
+
+impl ToArg for Key {
+    fn write_arg(&self, out: &mut ArgWriter<'_>) {
+        self.record(|record| record.encoded_at = running_time());
+        out.bytes(self.to_string().as_bytes());
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Record {
+    tag: usize,
+    /// When the client last looked at it: a command that goes out in parts has its time anew.
+    pub encoded_at: u64,
+    /// Its caller was attentive, and it went over the shared links.
+    pub keeps_order: bool,
+    /// The keys of its transaction, and the key that must be watched when that runs.
+    pub transaction: Option<(Vec<Key>, Option<Key>)>,
+    /// Its error stands for several keys, some of which may have been read.
+    pub is_read: bool,
+    pub told: Option<Result<(), Error>>,
+    /// The connections that it reached, and how each refused it.
+    pub arrivals: Vec<(usize, Option<String>)>,
+    /// How many commands ran before it.
+    ran_as: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    records: Vec<Record>,
+    ran: usize,
+}
+
+/// How many commands were done, were not sent, had an unknown outcome and were redirected.
+pub type Tally = [u64; 4];
+
+impl Ledger {
+    pub fn note_arrival(&mut self, keys: &[Key], connection: usize, refusal: Option<&str>) {
+        // To refuse one command of a transaction is to refuse them all.
+        let transaction = self.records[keys[0].id]
+            .transaction
+            .clone()
+            .filter(|_| refusal.is_some());
+        for key in transaction.as_ref().map_or(keys, |(all, _)| all) {
+            let arrival = (connection, refusal.map(str::to_owned));
+            self.records[key.id].arrivals.push(arrival);
+        }
+    }
+
+    /// Runs a command, and gives its reply.
+    pub fn apply(&mut self, key: Key) -> String {
+        let earlier = self.records[key.id].ran_as.replace(self.ran);
+        assert_eq!(earlier, None, "{key} ran twice");
+        self.ran += 1;
+        format!("*2\r\n{}{}", bulk(&key.to_string()), bulk(&key.value()))
+    }
+
+    pub fn check_transaction(&self, keys: &[Key], watched: Option<Key>) {
+        let meant = self.records[keys[0].id].transaction.clone();
+        assert_eq!(
+            Some((keys.to_vec(), watched)),
+            meant,
+            "another transaction ran"
+        );
+    }
+
+    pub fn audit(&self, faults: Faults) -> Tally {
+        let mut tally = Tally::default();
+        for (id, record) in self.records.iter().enumerate() {
+            let Some(told) = &record.told else { continue };
+            match (told, record.ran_as.is_some()) {
+                (Ok(()), true) => tally[0] += 1,
+                (Err(Error::NotSent(_)), false) => tally[1] += 1,
+                (Err(Error::OutcomeUnknown(_) | Error::Partial(_)), _) => tally[2] += 1,
+                (Err(Error::Server(_) | Error::Conflict), false) => {}
+                (Err(Error::NotSent(_) | Error::Server(_)), true) if record.is_read => {}
+                _ => panic!("the caller of {id} was told a falsehood: {record:?}"),
+            }
+            let is_excused = faults.are_harsh() || told.as_ref().err().is_none_or(is_expected);
+            assert!(is_excused, "{id} failed for no reason: {told:?}");
+            tally[3] += u64::from(record.arrivals.len() > 1);
+        }
+        self.check_order();
+        tally
+    }
+
+    fn check_order(&self) {
+        let is_ordered = |(_, it): &(_, &Record)| it.keeps_order && it.told == Some(Ok(()));
+        let ordered = Vec::from_iter(self.records.iter().enumerate().filter(is_ordered));
+        for (position, &(id, early)) in ordered.iter().enumerate() {
+            for &(later_id, late) in &ordered[position + 1..] {
+                assert!(
+                    early.tag != late.tag
+                        || early.ran_as < late.ran_as
+                        || were_parted_by_a_node(early, late),
+                    "{later_id} overtook {id}: {:?}, {:?}",
+                    late.arrivals,
+                    early.arrivals
+                );
+            }
+        }
+    }
+}
+
+/// No client that pipelines can keep two commands in order if a node turns the first away, and
+/// gives another answer to the second, which is already behind it. Nor does this one
+/// if the first is told to try again.
+fn were_parted_by_a_node(early: &Record, late: &Record) -> bool {
+    let is_pause = |it: &Option<String>| {
+        it.as_ref()
+            .is_some_and(|it| it.starts_with("-TRYAGAIN") || it.starts_with("-CLUSTERDOWN"))
+    };
+    let mut refusals = early.arrivals.iter().filter(|(_, it)| it.is_some());
+    refusals.any(|first| {
+        (late.arrivals.iter()).any(|it| it.0 == first.0 && (it.1 != first.1 || is_pause(&first.1)))
+    })
+}
+
+/// The errors that a healthy network allows.
+fn is_expected(error: &Error) -> bool {
+    match error {
+        Error::NotSent(Cause::NoSpareLink) | Error::Conflict => true,
+        // An upload that is redirected cannot go back to its start.
+        Error::NotSent(Cause::Io) => true,
+        // A slot may stay half moved for longer than a call keeps trying.
+        Error::Server(error) => error.code() == "TRYAGAIN",
+        _ => false,
+    }
+}
