@@ -235,3 +235,15 @@ fn a_long_queue_does_not_starve_the_others_of_a_pool() {
         assert_eq!(place, Some(64));
     });
 }
+
+#[test]
+fn a_consumer_can_run_on_another_thread() {
+    block_on(async {
+        let server = resplet_tests::Server::redis();
+        let queues = open(&server, CALM).await;
+        fill(&queues, "fan", &["a"]).await;
+        let done = async |_: Job<'_, ()>| Verdict::Done;
+        let drained = tokio::spawn(async move { queues.drain("fan", done).await });
+        assert_eq!(drained.await.unwrap().unwrap().done, 1);
+    });
+}

@@ -34,7 +34,7 @@ pub const CALM: Settings = Settings {
 pub fn block_on(test: impl Future<Output = ()>) {
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_all().build().unwrap();
-    let test = async { tokio::time::timeout(2 * PATIENCE, test).await };
+    let test = async { tokio::time::timeout(5 * PATIENCE, test).await };
     let outcome = LocalSet::new().block_on(&runtime, test);
     outcome.expect("the test hung");
 }

@@ -344,3 +344,14 @@ fn the_settings_apply_and_an_outage_passes() {
     resplet_tests::eventually("the API is back", || api.ask("GET /queues", "").0 == 200);
     api.ok("PUT /enqueue/q", ITEM);
 }
+
+#[test]
+fn the_api_does_not_hold_up_a_shutdown() {
+    let server = Server::redis();
+    let mut api = Api::start(&server.url(), &["--limits-grace=1h"]);
+    api.fill("q", 1);
+    api.bridge.signal("TERM");
+    resplet_tests::eventually("the bridge has ended", || {
+        api.bridge.process.try_wait().unwrap().is_some()
+    });
+}
