@@ -1,5 +1,8 @@
 //! What can go wrong with a call, sorted by what became of the command.
 
+#[cfg(feature = "defmt")]
+mod format;
+
 use core::fmt;
 
 use crate::reply::DecodeError;
@@ -9,6 +12,7 @@ use crate::reply::DecodeError;
 #[non_exhaustive]
 // Behind a one-byte tag the inline message would be copied byte by byte, even within an `Ok`.
 #[cfg_attr(not(feature = "alloc"), repr(u32))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Error {
     /// The server never got the command and never will. It is safe to try again.
     NotSent(Cause),
@@ -30,6 +34,7 @@ pub enum Error {
 /// Why a link closed, or why a call could not use it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Cause {
     /// The call's deadline passed.
     // From 1, so that `None` is zero and a client's memory starts as nothing but zeros.
@@ -80,11 +85,44 @@ pub enum Cause {
     OtherSlot,
     /// The client was closed, or its runner was dropped.
     Stopped,
+    /// The address asks for TLS, and the connector has none. Nothing was dialled.
+    NoTls,
+    /// The TLS handshake failed, for a reason other than those below.
+    #[cfg(feature = "tls")]
+    TlsHandshake,
+    /// The server's certificate leads to no trusted root, or its key is not a pinned one.
+    #[cfg(feature = "tls")]
+    UntrustedServer,
+    /// The server's certificate is for another name.
+    #[cfg(feature = "tls")]
+    WrongServerName,
+    /// A certificate of the server's has expired.
+    #[cfg(feature = "tls")]
+    CertificateExpired,
+    /// A certificate of the server's starts later than the client's clock says that it is.
+    #[cfg(feature = "tls")]
+    CertificateNotYetValid,
+    /// The server's chain holds a certificate that was issued by one which is not an authority.
+    #[cfg(feature = "tls")]
+    IssuerNotAuthority,
+    /// The server's chain needs a signature algorithm that the connector has not been given.
+    #[cfg(feature = "tls")]
+    UnsupportedAlgorithm,
+    /// A certificate is malformed, wrongly signed or not meant for a server.
+    #[cfg(feature = "tls")]
+    BadCertificate,
+    /// The server wants a client certificate, and got none that it accepts.
+    #[cfg(feature = "tls")]
+    ClientCertificate,
+    /// A TLS record does not fit the connector's buffer.
+    #[cfg(feature = "tls")]
+    TlsBufferTooSmall,
 }
 
 /// Why the client refused a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum InvalidArgument {
     /// The command has no name.
     Empty,
@@ -236,6 +274,35 @@ impl fmt::Display for Cause {
             Self::UnlistedNodes => "the client has no room or no permission to list every primary",
             Self::OtherSlot => "the keys are not in the slot of the watched keys",
             Self::Stopped => "the client is closed",
+            Self::NoTls => "rediss:// needs a connector with TLS",
+            #[cfg(feature = "tls")]
+            Self::TlsHandshake => {
+                "the TLS handshake failed; the port may not speak a TLS that fits"
+            }
+            #[cfg(feature = "tls")]
+            Self::UntrustedServer => "the server's certificate or key is not trusted",
+            #[cfg(feature = "tls")]
+            Self::WrongServerName => "the server's certificate is for another name",
+            #[cfg(feature = "tls")]
+            Self::CertificateExpired => "the server's certificate has expired",
+            #[cfg(feature = "tls")]
+            Self::CertificateNotYetValid => "the server's certificate is not valid yet",
+            #[cfg(feature = "tls")]
+            Self::IssuerNotAuthority => {
+                "the server's certificate was issued by one that is no authority"
+            }
+            #[cfg(feature = "tls")]
+            Self::UnsupportedAlgorithm => {
+                "the server's certificate needs an algorithm that is not enabled"
+            }
+            #[cfg(feature = "tls")]
+            Self::BadCertificate => {
+                "a certificate is malformed, wrongly signed or not for a server"
+            }
+            #[cfg(feature = "tls")]
+            Self::ClientCertificate => "the server wants a client certificate that it trusts",
+            #[cfg(feature = "tls")]
+            Self::TlsBufferTooSmall => "a TLS record does not fit its buffer",
         })
     }
 }

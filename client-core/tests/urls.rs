@@ -62,6 +62,21 @@ fn a_password_that_is_given_outside_a_url_is_not_unescaped() {
 }
 
 #[test]
+fn the_scheme_says_whether_tls_is_needed() {
+    let tls = |url| Config::from_url(url).unwrap().address.tls;
+    assert!(
+        ["rediss://host", "REDISS://:p@host/2", "valkeys://host"]
+            .into_iter()
+            .all(tls)
+    );
+    assert!(
+        !["redis://host", "valkey://host", "rediss"]
+            .into_iter()
+            .any(tls)
+    );
+}
+
+#[test]
 fn each_mistake_is_named_and_no_error_shows_the_password() {
     use ConfigError::*;
     for (url, expected) in [
@@ -70,7 +85,6 @@ fn each_mistake_is_named_and_no_error_shows_the_password() {
         ("\"redis://host\"", Scheme),
         ("redis:/:hunter2@host", Scheme),
         ("redis//:hunter2@host", Scheme),
-        ("rediss://:hunter2@host", Tls),
         ("redis://hunter2@host", AmbiguousLogin),
         ("redis://:hunter2%4@host", Escape),
         ("redis://100%:hunter2@host", Escape),

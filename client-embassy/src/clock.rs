@@ -1,6 +1,11 @@
 //! Where the runner gets the time.
 
-use core::{mem, pin::Pin, task::Context};
+use core::{
+    future::poll_fn,
+    mem,
+    pin::Pin,
+    task::{Context, Poll},
+};
 
 use resplet_core::Instant;
 
@@ -37,4 +42,15 @@ impl Clock for EmbassyClock {
             let _ = Pin::new(&mut embassy_time::Timer::at(time)).poll(cx);
         }
     }
+}
+
+pub(crate) fn sleep_until<K: Clock>(deadline: Instant) -> impl Future<Output = ()> {
+    let mut clock = K::default();
+    poll_fn(move |cx| {
+        if K::now() >= deadline {
+            return Poll::Ready(());
+        }
+        clock.wake_at(deadline, cx);
+        Poll::Pending
+    })
 }

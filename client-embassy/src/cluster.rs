@@ -59,7 +59,8 @@ impl<'a> Servers<'a> {
         }
     }
 
-    /// These servers, among which `sharding` places the keys. The [`Config`]'s address is not used.
+    /// These servers, among which `sharding` places the keys. Of the [`Config`]'s address, only the
+    /// scheme counts.
     pub const fn fleet(servers: &'a [Address<'a>], sharding: &'a (dyn Sharding + Sync)) -> Self {
         Self {
             sharding: Some(sharding),
@@ -152,7 +153,7 @@ pub fn new<
     const RANGES: usize,
 >(
     connectors: impl Connectors<LINKS, Connector = C>,
-    config: Config<'a>,
+    mut config: Config<'a>,
     servers: Servers<'a>,
     (resources, memory): (
         &'a mut Resources<'a, SLOTS, TX, RX, LINKS, M>,
@@ -164,6 +165,7 @@ where
     C: Connector,
     M: RawMutex,
 {
+    config.address.tls |= servers.addresses.iter().any(|address| address.tls);
     let first = Some(config.address).filter(|_| servers.sharding.is_none());
     let cluster = memory.cluster.write(Cluster::new(
         first.into_iter().chain(servers.addresses.iter().copied()),

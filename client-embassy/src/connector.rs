@@ -13,12 +13,20 @@ pub trait Connector {
     /// The clock of the executor that this connector runs on.
     type Clock: Clock;
 
+    /// Whether it uses TLS where [`Address::tls`] asks for it. If not, it is never given such an
+    /// address: the link fails with [`Cause::NoTls`].
+    const HAS_TLS: bool = false;
+
     /// Connects, or says why it cannot: usually [`Cause::UnknownHost`] or [`Cause::Unreachable`].
     async fn connect(&mut self, address: Address<'_>) -> Result<impl Connection, Cause>;
 
     /// Cleans up after each `connect`, once its future or its connection has been dropped. What
     /// must be awaited belongs at the start of the next `connect`, where it has a deadline.
     fn disconnect(&mut self) {}
+
+    /// Waits until the server has been told of the last `disconnect`, so that the network can be
+    /// switched off. Only [`Runner::run_once`](crate::Runner::run_once) calls it.
+    async fn finish(&mut self) {}
 }
 
 /// A byte stream that can be read and written at the same time.
@@ -26,8 +34,13 @@ pub trait Connector {
 /// A read or a write is cancelled only to close the connection, so neither needs to be
 /// cancel-safe. A pair of a reader and a writer is one; see also [`Unsplit`](crate::Unsplit).
 pub trait Connection {
-    /// The two halves.
+    /// The two halves. A connector that wraps this one may ask again, once it has dropped them.
     fn split(&mut self) -> (impl Read, impl Write);
+
+    /// Why the connection has ended, if it knows better than `seen`.
+    fn explain(&mut self, seen: Cause) -> Cause {
+        seen
+    }
 }
 
 impl<R: Read, W: Write> Connection for (R, W) {

@@ -51,7 +51,7 @@ impl Connection for TcpStream {
 }
 
 /// One half of a tokio stream.
-pub struct Half<T>(T);
+pub struct Half<T>(pub(crate) T);
 
 impl<T> ErrorType for Half<T> {
     type Error = io::Error;

@@ -13,9 +13,14 @@ use ouroboros::self_referencing;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{
-    Client, Config, ConfigError, HostConnector, HostResources, Inboxes, Resources,
+    Client, Config, ConfigError, HostResources, Inboxes, Resources,
     cluster::{self, ClusterClient, ClusterResources, Servers},
 };
+
+#[cfg(not(feature = "host-tls"))]
+type Dialler = crate::HostConnector;
+#[cfg(feature = "host-tls")]
+type Dialler = crate::HostTlsConnector;
 
 type HostInboxes = Inboxes<16, { 16 * 1024 }, 16>;
 
@@ -33,6 +38,8 @@ type HostInboxes = Inboxes<16, { 16 * 1024 }, 16>;
 /// The client has [`HostResources`], and room for 16 subscriptions of 16 names and 16 KiB each. It
 /// connects in the background, so the only error here is a bad URL. It cannot outlive `body`: to
 /// hand it to `tokio::spawn`, give [`new`](crate::new) resources that are `'static`.
+///
+/// With the `host-tls` feature, a `rediss://` server is verified against the system's roots.
 pub async fn with_client<T>(
     url: &str,
     body: impl AsyncFnOnce(Client<'_>) -> T,
@@ -63,7 +70,7 @@ pub async fn with_cluster<T>(
     let config = Config::from_url(url)?;
     let (mut inboxes, (mut resources, mut memory)) = (new_inboxes(), new_cluster_resources());
     let resources = (&mut *resources, &mut *memory);
-    let (client, runner) = cluster::new([HostConnector; _], config, servers, resources, seed())?;
+    let (client, runner) = cluster::new(connectors(), config, servers, resources, seed())?;
     let mut runner = runner.with_inboxes(&mut *inboxes);
     Ok(beside(runner.run(), body(client)).await)
 }
@@ -147,6 +154,10 @@ fn new_cluster_resources<'a>() -> ClusterParts<'a> {
     (resources, Box::new(const { ClusterResources::new() }))
 }
 
+fn connectors<const LINKS: usize>() -> [Dialler; LINKS] {
+    core::array::from_fn(|_| Dialler::default())
+}
+
 fn seed() -> u64 {
     RandomState::new().hash_one(())
 }
@@ -160,7 +171,7 @@ fn start<'a>(
     resources: &'a mut HostResources<'a>,
     inboxes: &'a mut HostInboxes,
 ) -> (Client<'a>, impl Future<Output = Infallible> + Send) {
-    let (client, runner) = crate::new([HostConnector; _], config, resources, seed());
+    let (client, runner) = crate::new(connectors(), config, resources, seed());
     let mut runner = runner.with_inboxes(inboxes);
     (client, async move { runner.run().await })
 }

@@ -11,22 +11,32 @@
 extern crate std;
 
 mod call;
+#[cfg(any(feature = "tls", feature = "host-tls"))]
+mod certificate;
 mod clock;
 pub mod cluster;
 mod connector;
 pub mod helpers;
 #[cfg(feature = "std")]
 mod host;
+#[cfg(feature = "host-tls")]
+mod host_tls;
 #[cfg(feature = "std")]
 mod hosted;
 mod locate;
+mod metered;
+#[cfg(feature = "nal")]
+mod nal;
 #[cfg(feature = "embassy-net")]
 mod net;
 mod pubsub;
 pub mod queues;
+mod report;
 mod resources;
 mod runner;
 mod shared;
+#[cfg(feature = "tls")]
+pub mod tls;
 mod transfer;
 mod unsplit;
 mod waiting_room;
@@ -49,19 +59,28 @@ pub use resplet_core::reply::Value;
 
 #[cfg(feature = "std")]
 pub use self::host::{HostClock, HostConnector, HostResources};
+#[cfg(feature = "host-tls")]
+pub use self::host_tls::HostTlsConnector;
 #[cfg(feature = "std")]
 pub use self::hosted::{BlockingClient, with_client};
+#[cfg(feature = "nal")]
+pub use self::nal::{NalConnector, NoDns};
 #[cfg(feature = "embassy-net")]
 pub use self::net::TcpConnector;
 pub use self::{
     call::Handle,
     clock::{Clock, EmbassyClock},
     connector::{Connection, Connector, Connectors},
+    metered::{Counters, Meter, Metered},
     pubsub::{Event, Inboxes, Subscription},
     resources::Resources,
     runner::{Credentials, Runner},
     unsplit::Unsplit,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/firmware.md")]
+struct Guide;
 
 /// The handle that tasks share. It is `Copy`, and its type holds no capacities.
 pub type Client<'a, M = CriticalSectionRawMutex> = resplet_core::command::Client<Handle<'a, M>>;

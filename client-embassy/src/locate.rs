@@ -46,7 +46,10 @@ impl Locate for Announced<'_> {
         place.flatten().ok_or(Cause::UnknownNode)
     }
 
-    fn address<'a>(&self, (host, port): &'a Self::Place, _: Address<'a>) -> Address<'a> {
-        (self.0)(Address::new(host.as_str(), *port))
+    fn address<'a>(&self, (host, port): &'a Self::Place, configured: Address<'a>) -> Address<'a> {
+        let mut address = (self.0)(Address::new(host.as_str(), *port));
+        // Neither a node nor a rewrite can take TLS away.
+        address.tls |= configured.tls;
+        address
     }
 }

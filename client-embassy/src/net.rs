@@ -71,6 +71,12 @@ impl Connector for TcpConnector<'_> {
         // A reset frees the server's client at once, and leaves no socket in TIME-WAIT here.
         self.socket.abort();
     }
+
+    async fn finish(&mut self) {
+        if mem::take(&mut self.owes_reset) {
+            let _ = self.socket.flush().await;
+        }
+    }
 }
 
 struct Socket<'s, 'a>(&'s mut TcpSocket<'a>);

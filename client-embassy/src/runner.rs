@@ -3,6 +3,8 @@
 //! Its parts share one task, so only the outermost registers a waker; the others look at the state
 //! whenever they are polled.
 
+mod once;
+
 use core::{
     convert::Infallible,
     future::poll_fn,
@@ -20,6 +22,7 @@ use resplet_core::{
 use crate::{
     Clock, Connection, Connector, Handle, Inboxes,
     locate::{Configured, Locate},
+    report,
     shared::{self, Shared},
     transfer::Lane,
 };
@@ -192,7 +195,9 @@ impl<'a, M: RawMutex, L: Locate> Route<'a, M, L> {
                     // The core knows why it asked.
                     Either::Second(()) => Cause::Unused,
                 };
-                (self.on_disconnect)(self.shared.report_closed(link, cause));
+                let cause = self.shared.report_closed(link, cause);
+                report::closed(link, cause);
+                (self.on_disconnect)(cause);
                 port.connector.disconnect();
             }
         }
@@ -200,9 +205,9 @@ impl<'a, M: RawMutex, L: Locate> Route<'a, M, L> {
 
     /// Connects, then moves bytes until that fails.
     #[expect(clippy::manual_async_fn, reason = "it would store its arguments twice")]
-    fn converse<T, F>(
+    fn converse<C: Connector, T, F>(
         &self,
-        port: &mut Port<'a, impl Connector, M>,
+        port: &mut Port<'a, C, M>,
         fetch: &impl Fn() -> F,
     ) -> impl Future<Output = Result<Cause, Cause>>
     where
@@ -212,7 +217,13 @@ impl<'a, M: RawMutex, L: Locate> Route<'a, M, L> {
         async move {
             let credentials = fetch().await?;
             let place = (self.locator).locate(Handle::new(self.shared), port.input.link())?;
-            let connecting = (port.connector).connect(self.locator.address(&place, self.address));
+            let connecting = match self.locator.address(&place, self.address) {
+                address if address.tls && !C::HAS_TLS => return Err(Cause::NoTls),
+                address => {
+                    report::connecting(port.input.link(), address);
+                    port.connector.connect(address)
+                }
+            };
             let mut connection = connecting.await?;
             let login = match &credentials {
                 Some(Credentials { user, password }) => {
@@ -221,6 +232,7 @@ impl<'a, M: RawMutex, L: Locate> Route<'a, M, L> {
                 }
                 None => self.login,
             };
+            report::connected(port.input.link());
             Lane::open(&mut port.input, &mut port.output);
             let (reader, writer) = connection.split();
             // The two go on independently: a server that has stopped reading because its output is
@@ -228,7 +240,7 @@ impl<'a, M: RawMutex, L: Locate> Route<'a, M, L> {
             // connection that is known to be closed.
             let both = select(port.input.receive(reader), port.output.send(writer, &login));
             let (Either::First(cause) | Either::Second(cause)) = both.await;
-            Ok(cause)
+            Ok(connection.explain(cause))
         }
     }
 

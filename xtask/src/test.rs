@@ -168,6 +168,10 @@ fn firmware_tests(tools: &mut Tools) -> Result<()> {
     build::need_emulator(tools)?;
     let firmware = build::firmware(tools, "tests/firmware", THUMB, "")?;
     tools.set("RESPLET_TEST_FIRMWARE", firmware);
+    let firmware = build::firmware(tools, "tests/firmware", THUMB, "--example tls")?;
+    tools.set("RESPLET_TLS_FIRMWARE", firmware);
+    build::firmware(tools, "tests/firmware", THUMB, "--example first")?;
+    cargo_test(tools, &["--test", "tls", FIRMWARE_TESTS])?;
     cargo_test(tools, &["--test", "firmware"])
 }
 

@@ -44,6 +44,8 @@ pub struct Address<'a> {
     pub port: u16,
     /// The host, if it is an IPv4 address.
     pub ipv4: Option<Ipv4Addr>,
+    /// Whether the connection must use TLS.
+    pub tls: bool,
 }
 
 /// The user, password and connection name. Its `Debug` form hides the first two.
@@ -67,6 +69,7 @@ pub struct Settings {
 
 /// A version of the wire protocol. Results are the same under both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Protocol {
     /// Needs no `HELLO`, but needs a second link for subscriptions.
     Resp2,
@@ -88,11 +91,10 @@ type WriteEscaped = fn(Secret<'_>, &mut ArgWriter<'_>);
 /// What is wrong with a URL or a setting. It never holds the text, which may hold a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum ConfigError {
-    /// The URL's scheme is not `redis` or `valkey`.
+    /// The URL's scheme is not `redis`, `rediss`, `valkey` or `valkeys`.
     Scheme,
-    /// The URL asks for TLS.
-    Tls,
     /// The text before `@` could be a user or a password.
     AmbiguousLogin,
     /// A `%` in the user or the password is not followed by two hex digits.
@@ -132,6 +134,13 @@ impl<'a> Config<'a> {
                 proxy: false,
             },
         }
+    }
+
+    /// What `rediss://` says: every server, a cluster's nodes included, is reached over TLS or not
+    /// at all.
+    pub const fn with_tls(mut self) -> Self {
+        self.address.tls = true;
+        self
     }
 
     /// Logs in with `password`, as `user` or else as the server's default user.
@@ -206,6 +215,7 @@ impl<'a> Address<'a> {
             host,
             port,
             ipv4: url::ipv4(host),
+            tls: false,
         }
     }
 }
@@ -292,8 +302,7 @@ impl ConfigError {
     /// What is wrong, and how to put it right.
     pub const fn message(self) -> &'static str {
         match self {
-            Self::Scheme => "the URL must start with redis://",
-            Self::Tls => "rediss:// needs TLS, which is not supported",
+            Self::Scheme => "the URL must start with redis:// or rediss://",
             Self::AmbiguousLogin => "write the login as user:password@ or as :password@",
             Self::Escape => "a % in the user or password must be written %25",
             Self::Host => "the URL's host is missing or malformed; IPv6 goes in brackets",

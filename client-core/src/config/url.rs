@@ -19,9 +19,10 @@ impl<'a> Config<'a> {
     /// Reads `redis://[[user]:password@]host[:port][/database][?protocol=2|proxy=true]`.
     ///
     /// `%` escapes in the user and the password are undone once; every other character there,
-    /// `+`, `@` and `/` included, stands for itself. The scheme may be `valkey` or left out.
+    /// `+`, `@` and `/` included, stands for itself. The scheme may be `valkey` or left out;
+    /// `rediss` and `valkeys` ask for [TLS](Config::with_tls).
     pub const fn from_url(url: &'a str) -> Result<Self, ConfigError> {
-        let rest = attempt!(without_scheme(trim(url)));
+        let (tls, rest) = attempt!(without_scheme(trim(url)));
         let (login, rest) = match split_last(rest, b'@') {
             (login, Some(rest)) => (login, rest),
             (rest, None) => ("", rest),
@@ -29,6 +30,7 @@ impl<'a> Config<'a> {
         let (rest, query) = split(rest, b'?');
         let (authority, path) = split(rest, b'/');
         let mut config = attempt!(Self::from_authority(authority));
+        config.address.tls = tls;
         attempt!(config.read_login(login));
         let mut database = None;
         if let Some(path) = path {
@@ -151,9 +153,10 @@ const fn trim(url: &str) -> &str {
     }
 }
 
-const fn without_scheme(url: &str) -> Result<&str, ConfigError> {
+/// Also says whether the scheme asks for TLS.
+const fn without_scheme(url: &str) -> Result<(bool, &str), ConfigError> {
     let (scheme, Some(rest)) = split(url, b':') else {
-        return Ok(url);
+        return Ok((false, url));
     };
     let (true, Some((_, rest))) = (
         matches!(rest.as_bytes(), [b'/', b'/', ..]),
@@ -162,13 +165,13 @@ const fn without_scheme(url: &str) -> Result<&str, ConfigError> {
         // A mistyped `://` must not pass for part of a login.
         return match (split(scheme, b'/').1, rest.as_bytes()) {
             (Some(_), _) | (_, [b'/', ..]) => Err(ConfigError::Scheme),
-            _ => Ok(url),
+            _ => Ok((false, url)),
         };
     };
     if scheme.eq_ignore_ascii_case("redis") || scheme.eq_ignore_ascii_case("valkey") {
-        Ok(rest)
+        Ok((false, rest))
     } else if scheme.eq_ignore_ascii_case("rediss") || scheme.eq_ignore_ascii_case("valkeys") {
-        Err(ConfigError::Tls)
+        Ok((true, rest))
     } else {
         Err(ConfigError::Scheme)
     }

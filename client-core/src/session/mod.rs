@@ -318,6 +318,11 @@ impl<F: FrontEnd> Session<F> {
         self.cx.steer(Occasion::Closed(&mut self.links, link));
     }
 
+    /// Whether every call has been answered or has failed, those that were abandoned included.
+    pub fn is_drained(&self) -> bool {
+        self.links.iter().all(Link::is_drained)
+    }
+
     /// How this link is doing.
     pub fn status(&self, link: usize) -> LinkStatus {
         self.links.get(link).map(Link::status).unwrap_or_default()

@@ -98,3 +98,10 @@ fn json_larger_than_the_buffers_goes_both_ways() {
         assert_eq!(redis.get::<Json<u32>>("missing").await, Ok(None));
     });
 }
+
+/// The guide's other programs are doctests, which this one cannot be.
+#[test]
+fn the_guide_s_first_firmware_is_the_one_that_is_linked() {
+    let firmware = include_str!("../../firmware/examples/first.rs");
+    assert!(include_str!("../../../docs/firmware.md").contains(firmware));
+}

@@ -135,6 +135,7 @@ enum Phase {
 /// How a link is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct LinkStatus {
     /// Where it stands now.
     pub state: LinkState,
@@ -146,6 +147,7 @@ pub struct LinkStatus {
 
 /// Where a link stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum LinkState {
     /// Closed until a call needs it: it is a spare, or the retry policy has given up.
     #[default]
@@ -203,6 +205,10 @@ impl Link {
             Phase::Ready | Phase::Draining => None,
             _ => Some(self.cause.unwrap_or(Cause::Unreachable)),
         }
+    }
+
+    pub(super) fn is_drained(&self) -> bool {
+        self.queued.is_empty() && self.wire.encoded.is_empty() && self.wire.written.is_empty()
     }
 
     pub(super) fn is_held(&self) -> bool {

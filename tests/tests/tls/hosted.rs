@@ -1,0 +1,121 @@
+//! `rediss://` URLs in clusters and in the host's ready-made clients.
+
+use std::process::Command;
+use std::{env, fs};
+
+use resplet_embassy::cluster::{self, ClusterResources, Servers, with_cluster};
+use resplet_embassy::{
+    Address, BlockingClient, Cause, Config, Connector, Error, HostConnector, Meter, Resources,
+    with_client,
+};
+use resplet_tests::{Server, eventually, free_port};
+
+use crate::clients::{PATIENCE, config, device, good_server, host, reach, trusting};
+use crate::pki::{Draft, TlsServer};
+
+/// Sets a key in each half of the slots, and counts the keys.
+async fn fill(
+    connector: impl Connector,
+    config: Config<'_>,
+    servers: Servers<'_>,
+) -> Result<u64, Error> {
+    let (mut resources, mut map) = (
+        Resources::<4, 256, 256>::new(),
+        ClusterResources::<4, 8, 1>::new(),
+    );
+    let memory = (&mut resources, &mut map);
+    let (redis, mut runner) = cluster::new(connector, config, servers, memory, 1).unwrap();
+    let work = async {
+        redis.set("a", 1).await?;
+        redis.set("b", 1).await?;
+        redis.dbsize().await
+    };
+    Box::pin(runner.run_once(PATIENCE, work)).await
+}
+
+#[tokio::test]
+async fn a_connector_without_tls_dials_nothing() {
+    let (server, meter) = (Server::redis(), Meter::new());
+    assert_eq!(
+        reach(meter.watch(HostConnector), server.port()).await,
+        Err(Cause::NoTls)
+    );
+
+    let seeds = [Address::new("127.0.0.1", server.port())];
+    let anew = Servers::cluster(&seeds).with_rewrite(&|it| Address::new(it.host, it.port));
+    let config = config("127.0.0.1", server.port());
+    let outcome = fill(meter.watch(HostConnector), config, anew).await;
+    assert_eq!(outcome, Err(Error::NotSent(Cause::NoTls)));
+    assert_eq!(meter.read().attempts, 0);
+}
+
+#[tokio::test]
+async fn every_node_of_a_cluster_is_reached_over_tls() {
+    let root = Draft::authority("root").self_signed();
+    let leaf = Draft::leaf("127.0.0.1").signed_by(&root);
+    let nodes = [["0", "8191"], ["8192", "16383"]].map(|[first, last]| {
+        let bus = free_port().to_string();
+        let args = ["--cluster-enabled", "yes", "--cluster-port", &bus];
+        let node = TlsServer::start(&[&leaf], None, &args);
+        node.plain.run(&["CLUSTER", "ADDSLOTSRANGE", first, last]);
+        (node, bus)
+    });
+    let [(first, _), (second, bus)] = &nodes;
+    let port = second.plain.port().to_string();
+    first
+        .plain
+        .run(&["CLUSTER", "MEET", "127.0.0.1", &port, bus]);
+    let is_up = |node: &TlsServer| {
+        let info: String = node.plain.command(&["CLUSTER", "INFO"]);
+        info.contains("cluster_state:ok")
+    };
+    eventually("the cluster is up", || is_up(first) && is_up(second));
+
+    let (config, servers) = (config("127.0.0.1", first.port), Servers::cluster(&[]));
+    assert_eq!(fill(host(&root), config, servers).await, Ok(2));
+    assert_eq!(fill(device(trusting(&root)), config, servers).await, Ok(2));
+    assert_eq!(second.plain.command::<u8>(&["DBSIZE"]), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_host_s_runner_can_be_spawned() {
+    let (root, server) = good_server();
+    let resources = Box::leak(Box::new(Resources::<4, 256, 256>::new()));
+    let config = config("localhost", server.port);
+    let (redis, mut runner) = resplet_embassy::new(host(&root), config, resources, 1);
+    tokio::spawn(async move { runner.run().await });
+    assert_eq!(redis.incr("n").await, Ok(1));
+}
+
+/// The system's roots come from the environment, so the test runs itself again with its own.
+#[test]
+fn the_ready_made_clients_trust_the_system_s_roots() {
+    const URL: &str = "RESPLET_TEST_TLS_URL";
+    if let Ok(url) = env::var(URL) {
+        let mut blocking = BlockingClient::open(&url).unwrap();
+        blocking.run(async |redis| redis.incr("n").await).unwrap();
+        return tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let alone = with_client(&url, async |redis| redis.incr("n").await);
+            alone.await.unwrap().unwrap();
+            let routed = with_cluster(&url, Servers::cluster(&[]), async |redis| {
+                redis.incr("n").await
+            });
+            routed.await.unwrap().unwrap();
+        });
+    }
+    let (root, server) = good_server();
+    let untrusted = reach(resplet_embassy::HostTlsConnector::default(), server.port);
+    let untrusted = tokio::runtime::Runtime::new().unwrap().block_on(untrusted);
+    assert_eq!(untrusted, Err(Cause::UntrustedServer));
+
+    let roots = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&roots, root.certificate.pem()).unwrap();
+    let again = Command::new(env::current_exe().unwrap())
+        .arg("the_ready_made_clients_trust")
+        .env(URL, format!("rediss://localhost:{}", server.port))
+        .env("SSL_CERT_FILE", roots.path())
+        .output()
+        .unwrap();
+    assert!(again.status.success(), "{again:?}");
+    assert_eq!(server.plain.command::<u8>(&["GET", "n"]), 3);
+}
