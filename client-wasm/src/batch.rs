@@ -4,7 +4,8 @@
 //! argument count]`, then one row `[kind, start, end]` for each argument, which names its bytes.
 //! A call [for a task](Form::Task) has two rows of [`Address`] after its arguments.
 
-use std::{ops::Range, rc::Rc, time::Duration};
+use alloc::{rc::Rc, vec::Vec};
+use core::{ops::Range, time::Duration};
 
 use resp_nostd::{Arguments, Sink};
 use resplet_core::{
@@ -83,7 +84,7 @@ pub struct Call {
 pub fn calls(words: Vec<u32>, bytes: Vec<u8>) -> impl Iterator<Item = Call> {
     let batch = Rc::new(Batch { words, bytes });
     let mut next = 0;
-    std::iter::from_fn(move || {
+    core::iter::from_fn(move || {
         let &[id, form, count] = batch.rows().get(next)?;
         let rows = next + 1..next + 1 + count as usize;
         next = rows.end;
@@ -117,15 +118,18 @@ pub fn copy<'a>(
 }
 
 impl Batch {
+    #[inline(always)]
     fn rows(&self) -> &[Row] {
         self.words.as_chunks().0
     }
 
+    #[inline(always)]
     fn bytes(&self, &[_, start, end]: &Row) -> &[u8] {
         &self.bytes[start as usize..end as usize]
     }
 
     /// The duration in this row, if that is what it holds.
+    #[inline(always)]
     fn millis(&self, row: &Row) -> Option<Result<Duration, InvalidArgument>> {
         if row[0] == Staged::Bytes as u32 {
             return None;
@@ -168,6 +172,7 @@ impl Call {
     }
 
     /// The argument at `index`.
+    #[inline(never)]
     pub fn arg(&self, index: usize) -> &[u8] {
         self.batch.bytes(&self.rows()[index])
     }
@@ -178,23 +183,27 @@ impl Call {
     }
 
     /// The argument at `index`, if there is one.
+    #[inline(never)]
     pub fn optional(&self, index: usize) -> Option<&[u8]> {
         Some(self.batch.bytes(self.rows().get(index)?))
     }
 
     /// The argument at `index` of a [checked](Self::check) call, which JavaScript wrote as a duration.
+    #[inline(never)]
     pub fn duration(&self, index: usize) -> Duration {
         let duration = self.batch.millis(&self.rows()[index]);
         duration.and_then(Result::ok).unwrap_or_default()
     }
 
-    /// The argument at `index`, which JavaScript wrote as an integer of 64 bits.
+    /// The argument at `index`, which JavaScript wrote as an integer. One that does not fit is
+    /// the largest that does.
     pub fn integer(&self, index: usize) -> i64 {
         let text = str::from_utf8(self.arg(index)).unwrap_or_default();
-        text.parse().unwrap_or_default()
+        text.parse().unwrap_or(i64::MAX)
     }
 
     /// Takes the first `count` arguments off.
+    #[inline(never)]
     pub fn take_args(&mut self, count: usize) -> Self {
         let mut front = self.clone();
         self.rows.start += count;
@@ -209,6 +218,7 @@ impl Call {
     }
 
     /// Checks the arguments, and settles the shape of the reply.
+    #[inline(always)]
     pub fn check(&mut self) -> Result<(), InvalidArgument> {
         for row in self.rows() {
             self.batch.millis(row).transpose()?;
@@ -220,6 +230,7 @@ impl Call {
         Ok(())
     }
 
+    #[inline(always)]
     fn rows(&self) -> &[Row] {
         &self.batch.rows()[self.rows.clone()]
     }

@@ -1,6 +1,6 @@
 //! The calls that have not ended, and the core's view of this front end.
 
-use std::{collections::VecDeque, rc::Rc};
+use alloc::{boxed::Box, collections::VecDeque, rc::Rc, vec::Vec};
 
 use resplet_core::{
     args::ToArgs,

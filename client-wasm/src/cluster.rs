@@ -1,5 +1,6 @@
 //! What the core knows of the servers. Every client has this, as it may turn out to have a cluster.
 
+use alloc::{boxed::Box, format, string::String, vec, vec::Vec};
 use resp_nostd::SLOT_COUNT;
 use resplet_core::{
     config::{Address, ConfigError},

@@ -4,10 +4,10 @@
 //! recorded as they come, and replayed to it in one poll. So no future has to run while a link is
 //! read or written.
 
-use std::{
+use alloc::{rc::Rc, vec::Vec};
+use core::{
     cell::{Cell, RefCell},
     pin::Pin,
-    rc::Rc,
     task::{Context, Poll},
 };
 

@@ -1,16 +1,25 @@
 //! What JavaScript calls, and the loop that follows each such call.
 
-use std::{
-    cell::RefCell,
-    mem,
+use alloc::{
     rc::{Rc, Weak},
+    string::String,
+    vec::Vec,
 };
+use core::{cell::RefCell, mem};
 
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    batch, client::Client, cluster, host::Host, link::Credentials, options::Options,
-    subscribers::Kind, tape::Tape, tasks::Tasks, time::Timer,
+    batch,
+    client::Client,
+    cluster,
+    host::Host,
+    link::Credentials,
+    options::{Options, QueueOptions},
+    subscribers::Kind,
+    tape::Tape,
+    tasks::Tasks,
+    time::Timer,
 };
 
 /// The cluster slot of `key`.
@@ -89,6 +98,12 @@ impl Engine {
     #[wasm_bindgen(js_name = validUntil)]
     pub fn valid_until(&self, task: usize) -> f64 {
         self.0.tasks.borrow().valid_until(task).as_micros() as f64 / 1e3
+    }
+
+    /// The number by which calls name these settings.
+    #[wasm_bindgen(js_name = queueSettings)]
+    pub fn queue_settings(&self, options: &QueueOptions) -> usize {
+        self.0.tasks.borrow().lore.keep(options.settings())
     }
 
     /// Adds a subscriber. Its id is in use until it is reported to have left.

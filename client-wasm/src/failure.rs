@@ -1,6 +1,7 @@
 //! The core's errors, as JavaScript sees them.
 
-use std::fmt::Display;
+use alloc::{borrow::ToOwned, format, string::String, string::ToString};
+use core::fmt::Display;
 
 use resplet_core::{Cause, Error, reply::DecodeError};
 

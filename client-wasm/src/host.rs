@@ -1,5 +1,6 @@
 //! What Rust asks of JavaScript. `ts/connection.ts` implements it.
 
+use alloc::{format, string::String};
 use js_sys::Function;
 use resplet_core::{config::Protocol, session::LinkState};
 use wasm_bindgen::prelude::*;

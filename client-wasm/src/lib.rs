@@ -7,22 +7,40 @@
 //! A plain command goes straight from the batch to the ring. Whatever takes more is one of the
 //! core's futures, which `tasks` runs over the page's `driver`.
 
+#![no_std]
+#![cfg_attr(not(feature = "engine"), allow(dead_code, unused_imports))]
+
+extern crate alloc;
+#[cfg(not(target_family = "wasm"))]
+extern crate std;
+
 mod batch;
 mod calls;
 mod client;
 mod cluster;
 mod driver;
+#[cfg(feature = "engine")]
 mod engine;
 mod failure;
 mod host;
 mod link;
 mod options;
+#[cfg(feature = "sharding")]
+pub mod sharding;
 mod subscribers;
 mod tape;
 mod tasks;
 mod time;
 
+#[cfg(feature = "engine")]
 pub use engine::{Engine, key_slot};
+
+/// A page shows no panic's message, so it downloads neither those nor the code that formats them.
+#[cfg(target_family = "wasm")]
+#[panic_handler]
+fn trap(_: &core::panic::PanicInfo<'_>) -> ! {
+    core::arch::wasm32::unreachable()
+}
 
 /// A smaller download than the default allocator.
 #[cfg(target_family = "wasm")]

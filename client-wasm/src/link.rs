@@ -1,6 +1,7 @@
 //! One connection's side of the page: its WebSocket and what has come in on it.
 
-use std::{mem, rc::Rc};
+use alloc::{borrow::ToOwned, rc::Rc, string::String, vec::Vec};
+use core::mem;
 
 use js_sys::Uint8Array;
 use resplet_core::{Cause, config::Login, session::LinkState};

@@ -1,9 +1,11 @@
-//! Reads the options of `connect`. `ts/options.ts` has checked their types and ranges.
+//! Reads the options of `connect` and `queues`. JavaScript has checked their types and ranges.
 
-use std::time::Duration;
+use alloc::string::String;
+use core::time::Duration;
 
 use resplet_core::{
     config::{Config, ConfigError, Protocol, RetryPolicy, Settings},
+    queues,
     session::ClusterSettings,
 };
 use wasm_bindgen::prelude::*;
@@ -13,8 +15,9 @@ use crate::time;
 const DEFAULT_RING_SIZE: usize = 4_096;
 const DEFAULT_MAX_LINKS: usize = 16;
 const DEFAULT_MAX_REPLY_BYTES: u32 = 128 << 20;
-const DEFAULT_RETRY_DELAY: Duration = Duration::from_millis(100);
-const DEFAULT_RETRY_CAP: Duration = Duration::from_secs(4);
+/// The first and the longest, where a `retry` leaves them out.
+const DEFAULT_LINK_DELAYS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(4)];
+const DEFAULT_ITEM_DELAYS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(60)];
 
 #[wasm_bindgen]
 extern "C" {
@@ -44,6 +47,17 @@ extern "C" {
     fn replica_reads(this: &Options) -> Option<bool>;
     #[wasm_bindgen(method, getter = portableLeases)]
     pub fn portable_leases(this: &Options) -> Option<bool>;
+
+    pub type QueueOptions;
+
+    #[wasm_bindgen(method, getter)]
+    fn buckets(this: &QueueOptions) -> Option<u8>;
+    #[wasm_bindgen(method, getter = maxLength)]
+    fn max_length(this: &QueueOptions) -> Option<u32>;
+    #[wasm_bindgen(method, getter = retry)]
+    fn item_retry(this: &QueueOptions) -> Option<Retry>;
+    #[wasm_bindgen(method, indexing_getter)]
+    fn millis(this: &QueueOptions, name: &str) -> Option<f64>;
 
     type Retry;
 
@@ -101,7 +115,7 @@ impl Options {
             config = config.with_protocol(Protocol::Resp2);
         }
         if let Some(retry) = self.retry() {
-            config = config.with_retry(retry.policy());
+            config = config.with_retry(retry.policy(DEFAULT_LINK_DELAYS));
         }
         if self.proxy() == Some(true) {
             config = config.with_proxy_mode()?;
@@ -110,10 +124,31 @@ impl Options {
     }
 }
 
+impl QueueOptions {
+    pub fn settings(&self) -> queues::Settings {
+        let mut settings = queues::Settings::DEFAULT;
+        settings.buckets = self.buckets().unwrap_or(settings.buckets);
+        settings.max_len = self.max_length();
+        for (name, period) in [
+            ("resendWindowMs", &mut settings.resend_window),
+            ("leaseMs", &mut settings.lease),
+            ("handlerTimeoutMs", &mut settings.handler_timeout),
+            ("checkPeriodMs", &mut settings.check_period),
+        ] {
+            *period = duration(self.millis(name)).unwrap_or(*period);
+        }
+        settings.refresh = duration(self.millis("refreshMs")).unwrap_or(settings.lease / 2);
+        if let Some(retry) = self.item_retry() {
+            settings.retry = retry.policy(DEFAULT_ITEM_DELAYS);
+        }
+        settings
+    }
+}
+
 impl Retry {
-    fn policy(&self) -> RetryPolicy {
-        let delay = duration(self.delay_ms()).unwrap_or(DEFAULT_RETRY_DELAY);
-        let cap = duration(self.max_delay_ms()).unwrap_or(DEFAULT_RETRY_CAP.max(delay));
+    fn policy(&self, [delay, cap]: [Duration; 2]) -> RetryPolicy {
+        let delay = duration(self.delay_ms()).unwrap_or(delay);
+        let cap = duration(self.max_delay_ms()).unwrap_or(cap.max(delay));
         let mut policy = match self.backoff().as_deref() {
             Some("constant") => RetryPolicy::constant(delay),
             Some("linear") => RetryPolicy::linear(delay, cap),
@@ -145,6 +180,7 @@ fn unaddressed() -> Config<'static> {
     Config::new("", 0)
 }
 
+#[inline(never)]
 fn duration(millis: Option<f64>) -> Option<Duration> {
     time::duration(millis?).ok()
 }

@@ -2,7 +2,8 @@
 //!
 //! A message for a pattern is the list `[message, channel]`.
 
-use std::mem;
+use alloc::vec::Vec;
+use core::mem;
 
 use resplet_core::{
     reply::{Chunk, Item, Shape},

@@ -1,6 +1,6 @@
 //! JavaScript's numbers as lengths of time, and its clock and timers.
 
-use std::time::Duration;
+use core::time::Duration;
 
 use resplet_core::{Instant, InvalidArgument};
 use wasm_bindgen::prelude::*;
@@ -14,6 +14,7 @@ const MAX_SAFE_INTEGER: f64 = ((1_u64 << 53) - 1) as f64;
 const LONGEST_DELAY_MILLIS: u64 = i32::MAX as u64;
 
 /// The duration that a number of milliseconds stands for.
+#[inline(never)]
 pub fn duration(millis: f64) -> Result<Duration, InvalidArgument> {
     if millis.is_nan() {
         return Err(InvalidArgument::NotANumber);
@@ -21,9 +22,11 @@ pub fn duration(millis: f64) -> Result<Duration, InvalidArgument> {
         return Err(InvalidArgument::TimeOutOfRange);
     }
     // 2.007 seconds come to 2007.0000000000002 ms, and that excess is not the caller's.
-    let fraction = Some(millis.fract()).filter(|fraction| *fraction > millis * f64::EPSILON);
-    let nanos = (fraction.unwrap_or(0.0) * 1e6).ceil();
-    Ok(Duration::from_millis(millis as u64) + Duration::from_nanos(nanos as u64))
+    let whole = millis as u64;
+    let fraction = Some(millis - whole as f64).filter(|fraction| *fraction > millis * f64::EPSILON);
+    let nanos = fraction.unwrap_or(0.0) * 1e6;
+    let rounded_up = nanos as u64 + u64::from(nanos > nanos as u64 as f64);
+    Ok(Duration::from_millis(whole) + Duration::from_nanos(rounded_up))
 }
 
 pub fn now() -> Instant {

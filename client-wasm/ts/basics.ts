@@ -3,7 +3,7 @@
 import { Form } from "../pkg/engine.js";
 import { parse } from "./command.js";
 import { Commands, type SetOptions } from "./commands.js";
-import { RespletError } from "./errors.js";
+import { RespletError } from "./error.js";
 import { Json } from "./stage.js";
 import type { Reply, Value } from "./types.js";
 

@@ -3,7 +3,8 @@
 import { Form } from "../pkg/engine.js";
 import { Basics, type ScriptOptions } from "./basics.js";
 import type { Command } from "./command.js";
-import { invalid, RespletError } from "./errors.js";
+import { RespletError } from "./error.js";
+import { invalid } from "./errors.js";
 import type { Reply, Value, Values } from "./types.js";
 
 /** Makes the calls of a pipeline or a transaction, and returns them. It must not await. */

@@ -1,14 +1,17 @@
-import { Form, Job } from "../pkg/engine.js";
+import { Form, Job, Kind } from "../pkg/engine.js";
 import type { ScriptOptions } from "./basics.js";
 import { type Build, collect, type Results } from "./batch.js";
 import { type Command, parse, parseOnce } from "./command.js";
 import type { FieldValue, ScanOptions, Scored, SscanOptions } from "./commands.js";
 import type { Connection } from "./connection.js";
-import { invalid, RespletError, typeOf } from "./errors.js";
+import { RespletError } from "./error.js";
+import { invalid, typeOf } from "./errors.js";
 import { Helpers } from "./helpers.js";
 import { type Delivery, type GroupOptions, readGroup, walk } from "./iterators.js";
 import { checkOptions, ofType, oneOf, whole } from "./options.js";
+import { checkQueueOptions, type QueueOptions, Queues } from "./queues.js";
 import type { ServerNode } from "./servers.js";
+import { toBytes } from "./stage.js";
 import { toText } from "./tape.js";
 import { checkScope, type Scope, Task, VALUES } from "./tasks.js";
 import type { Reply, Value, Values } from "./types.js";
@@ -196,6 +199,34 @@ export class Caller<S> extends Helpers<S> {
     return readGroup(() => this.#task(true), args, this.#binary, ack);
   }
 
+  /** Opens the queues whose keys start with `prefix` and a colon, and makes that namespace if it is new. */
+  async queues(prefix: Value, options: QueueOptions = {}): Promise<Queues<S>> {
+    checkQueueOptions(options);
+    const connection = this.#connection;
+    // The engine reads them, and must meet no getter that throws.
+    const given = connection.queueSettings({
+      ...options,
+      retry: options.retry && { ...options.retry },
+    });
+    const name = toBytes(prefix).slice();
+    const settings = await this.step<number>(Job.Queue, "v i open", [name, given]);
+    const step = <T>(caller: Caller<unknown>, line: string, args: unknown[]) =>
+      caller.step<T>(Job.Queue, `v i ${line}`, [name, settings, ...args]);
+    const hasWakeups = options.wakeups ?? connection.canSubscribe;
+    return new Queues({
+      step: (line, ...args) => step(this, line, args),
+      begin: async (line, ...args) =>
+        (await this.#start(Job.Queue, `v i ${line}`, [name, settings, ...args]))[0],
+      listen: async (line, args, wake) => {
+        if (!hasWakeups) return undefined;
+        const [channel] = await step<[Uint8Array]>(this.bytes, line, args);
+        const listener = { onMessage: (message: unknown) => wake(message), onGap: () => wake() };
+        return connection.subscribe(Kind.Channel, channel, listener, Form.Binary);
+      },
+      fromBytes: (bytes) => this.fromBytes(bytes),
+    });
+  }
+
   /** @internal */
   protected send<T>(command: Command, args: readonly unknown[]): Promise<T> {
     return this.#connection.send(command, args, this.#binary, this.#scope, true);
@@ -207,7 +238,16 @@ export class Caller<S> extends Helpers<S> {
   }
 
   /** @internal */
-  protected async begin<T>(job: Job, line: string, args: readonly unknown[]): Promise<[Task, T]> {
+  protected begin<T>(job: Job, line: string, args: readonly unknown[]): Promise<[Task, T]> {
+    return this.#start(job, line, args, (task) => task.keep());
+  }
+
+  async #start<T>(
+    job: Job,
+    line: string,
+    args: readonly unknown[],
+    onAnswer?: (task: Task) => void,
+  ): Promise<[Task, T]> {
     // It may last longer than a link that is held.
     const scope = { signal: this.#scope?.signal };
     checkScope(scope);
@@ -215,7 +255,7 @@ export class Caller<S> extends Helpers<S> {
     const task = new Task(this.#connection, scope, true);
     try {
       const answer = await task.post<T>(form, job);
-      task.keep();
+      onAnswer?.(task);
       return [task, answer];
     } catch (error) {
       task.end();

@@ -1,4 +1,4 @@
-import type { RespletError } from "./errors.js";
+import type { RespletError } from "./error.js";
 import type { Receiver } from "./tape.js";
 
 /** Small ids that are used again, so that an array can stand in for a map. */

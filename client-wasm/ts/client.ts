@@ -1,7 +1,9 @@
 import { Form, Kind } from "../pkg/engine.js";
 import { Caller } from "./caller.js";
 import { Connection } from "./connection.js";
-import { invalid, type RespletError, typeOf } from "./errors.js";
+import { loadEngine } from "./engine.js";
+import type { RespletError } from "./error.js";
+import { invalid, typeOf } from "./errors.js";
 import { type BacklogOptions, Inbox, type Messages } from "./inbox.js";
 import {
   type ConnectOptions,
@@ -14,7 +16,6 @@ import {
 import { Servers } from "./servers.js";
 import type { Listener, SubscribeOptions, Subscription } from "./subscriptions.js";
 import type { Some, Value } from "./types.js";
-import { loadEngine } from "./wasm.js";
 
 /** The calls of a client, with strings of type `S` in their results. */
 export class Session<S> extends Caller<S> {

@@ -4,8 +4,10 @@ import { type Change, Engine, Form, Job, type Kind } from "../pkg/engine.js";
 import { Callbacks, guard } from "./callbacks.js";
 import { Calls } from "./calls.js";
 import { type Command, writeCommand } from "./command.js";
-import { invalid, notSent, RespletError } from "./errors.js";
+import { RespletError } from "./error.js";
+import { invalid, notSent } from "./errors.js";
 import { type ConnectOptions, checkCredentials, type LinkEvent } from "./options.js";
+import type { QueueOptions } from "./queues.js";
 import type { Servers } from "./servers.js";
 import { Stage, toBytes } from "./stage.js";
 import { type Listener, type Subscription, Subscriptions } from "./subscriptions.js";
@@ -113,6 +115,17 @@ export class Connection {
     if (this.#freed) return;
     this.#stage.begin();
     this.post(0, job, task, {}, members).catch(() => {});
+  }
+
+  /** The number by which calls name these settings. */
+  queueSettings(options: QueueOptions): number {
+    if (this.#closed) throw closedError();
+    return this.#engine.queueSettings(options);
+  }
+
+  /** Whether the client can subscribe, which no proxy allows. */
+  get canSubscribe(): boolean {
+    return !this.#options.proxy;
   }
 
   validUntil(task: number): number {

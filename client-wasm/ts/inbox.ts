@@ -1,6 +1,6 @@
 // Keeps a subscription's messages for `for await`, within limits.
 
-import type { RespletError } from "./errors.js";
+import type { RespletError } from "./error.js";
 import type { Listener, Subscription } from "./subscriptions.js";
 
 export interface BacklogOptions {

@@ -1,7 +1,7 @@
 import { keySlot as slotOfBytes } from "../pkg/engine.js";
+import { loadEngine } from "./engine.js";
 import { toBytes } from "./stage.js";
 import type { Value } from "./types.js";
-import { loadEngine } from "./wasm.js";
 
 export type { ScriptOptions } from "./basics.js";
 export type { Batch, Build, Results } from "./batch.js";
@@ -9,12 +9,14 @@ export type { Caller } from "./caller.js";
 export type { Client, Session } from "./client.js";
 export { connect } from "./client.js";
 export type * from "./commands.js";
-export { RespletError } from "./errors.js";
+export type { ConsumeOptions, Handler, Progress, QueueJob } from "./consumer.js";
+export { RespletError } from "./error.js";
 export type { Guard, Lease, Scoped, Tenure } from "./guard.js";
 export type { Admission, FillOptions, Filter, Outcome } from "./helpers.js";
 export type { BacklogOptions, Gap, Message, Messages } from "./inbox.js";
 export type { Delivery, GroupOptions } from "./iterators.js";
 export type { ConnectOptions, Credentials, LinkEvent, RetryOptions } from "./options.js";
+export type { EnqueueOptions, QueueOptions, Queues } from "./queues.js";
 export type { Fleet, ServerNode } from "./servers.js";
 export type { SubscribeOptions, Subscription } from "./subscriptions.js";
 export type * from "./types.js";

@@ -2,7 +2,7 @@
 
 import { Job } from "../pkg/engine.js";
 import type { ScanPage } from "./commands.js";
-import { RespletError } from "./errors.js";
+import { RespletError } from "./error.js";
 import type { Task } from "./tasks.js";
 import type { Integer, Value } from "./types.js";
 

@@ -1,6 +1,7 @@
 // The options of `connect`, and their checks. The defaults are Rust's: see `src/options.rs`.
 
-import { checkNames, invalid, type RespletError } from "./errors.js";
+import type { RespletError } from "./error.js";
+import { checkNames, invalid } from "./errors.js";
 import type { Fleet } from "./servers.js";
 
 export interface Credentials {
@@ -121,17 +122,20 @@ export function checkCredentials(credentials: Credentials): void {
   }
 }
 
-export function checkConnectOptions(options: ConnectOptions): void {
-  const millis = between(0, Number.MAX_SAFE_INTEGER);
-  const retryChecks: Record<keyof RetryOptions, Check> = {
+export const isMillis: Check = (value) => between(0, Number.MAX_SAFE_INTEGER)(value);
+
+export const isRetry: Check = (retry) =>
+  checkOptions(retry as RetryOptions, {
     backoff: oneOf("constant", "linear", "exponential"),
-    delayMs: millis,
-    maxDelayMs: millis,
+    delayMs: isMillis,
+    maxDelayMs: isMillis,
     jitter: ofType("boolean"),
     immediateFirst: ofType("boolean"),
     maxTries: whole(1, 2 ** 32 - 1),
-    maxTimeMs: millis,
-  };
+    maxTimeMs: isMillis,
+  });
+
+export function checkConnectOptions(options: ConnectOptions): void {
   checkOptions(options, {
     username: ofType("string"),
     password: ofType("string"),
@@ -140,8 +144,8 @@ export function checkConnectOptions(options: ConnectOptions): void {
     name: ofType("string"),
     protocol: oneOf(2, 3),
     timeoutMs: between(1, Number.MAX_SAFE_INTEGER),
-    idlePingMs: millis,
-    retry: (retry) => checkOptions(retry as RetryOptions, retryChecks),
+    idlePingMs: isMillis,
+    retry: isRetry,
     ringSize: whole(1, 65_535),
     maxLinks: whole(1, 255),
     // A string can be no longer than twice this, and a message's text is decoded as one.

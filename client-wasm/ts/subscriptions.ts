@@ -1,7 +1,7 @@
 import { Change, type Engine, Kind } from "../pkg/engine.js";
 import { type Callbacks, guard, log } from "./callbacks.js";
 import { type Calls, Ids } from "./calls.js";
-import type { RespletError } from "./errors.js";
+import type { RespletError } from "./error.js";
 import { toBytes } from "./stage.js";
 import type { Receiver } from "./tape.js";
 

@@ -1,7 +1,7 @@
 // Builds values from a tape, in the form that `src/tape/mod.rs` describes.
 
 import { Marker, Outcome } from "../pkg/engine.js";
-import { RespletError } from "./errors.js";
+import { RespletError } from "./error.js";
 
 const FIRST_MARKER = 0xdc00;
 

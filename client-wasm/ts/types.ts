@@ -1,4 +1,4 @@
-import type { RespletError } from "./errors.js";
+import type { RespletError } from "./error.js";
 
 /** A key, a field or a value. Text is sent as UTF-8, and a number in decimal. */
 export type Value = string | number | bigint | Uint8Array | ArrayBuffer;

@@ -176,6 +176,18 @@ describe("twemproxy and its fleet", () => {
     assert.deepEqual(results, [["1", "2", "3"], true, [false, []], "INVALID_ARGUMENT"]);
   });
 
+  it("finds each key on the server where the proxy put it", async () => {
+    const isFound = await inPage(async ({ db, open, order }) => {
+      const { twemproxy } = await import("/sharding.js");
+      const toShard = (port, at) => ({ address: `127.0.0.1:${port}`, weight: at + 1 });
+      const fleet = twemproxy((await order("shards")).map(toShard));
+      const keys = Array.from({ length: 500 }, (_, i) => `key:${i}`);
+      await Promise.all(keys.map((key) => db.set(key, key)));
+      return `${await (await open({ proxy: false, fleet })).mget(keys)}` === `${keys}`;
+    });
+    assert.ok(isFound);
+  });
+
   it("places keys by the application's function", async () => {
     const results = await inPage(async ({ open, order, failure, code }) => {
       const servers = (await order("shards")).map((port) => `127.0.0.1:${port}`);

@@ -1,6 +1,7 @@
 // Compiled, never run: the types that calls have, and the calls that must not compile.
 
-import type { Client, RespletError } from "resplet";
+import { type Client, connect, type RespletError } from "resplet";
+import { jedis } from "resplet/sharding";
 
 type Same<A, B> = [A, B] extends [B, A] ? (0 extends 1 & A ? false : true) : false;
 
@@ -26,6 +27,13 @@ gives<[boolean | RespletError, string | null | RespletError]>()(
   db.transaction((tx) => [tx.set("k", 1), tx.get("k")]),
 );
 gives<{ a: 1 } | undefined>()(db.getJson<{ a: 1 }>("k"));
+gives<Uint8Array<ArrayBuffer>>()(db.bytes.getOrCreate("k", 1, () => "v"));
+gives<{ value: number; lost: boolean }>()(db.withLock("k", 1, 0, ({ isLost }) => Number(isLost())));
+export async function useQueues() {
+  await using _lock = await db.tryLock("k", 1);
+  await (await db.queues("jobs")).drain("q", ({ item }) => item.toUpperCase());
+}
+connect(["ws://a", "ws://b"], { fleet: jedis(["a:1", { address: "b:1", weight: 2 }]) });
 
 // @ts-expect-error: a batch is built at once
 db.pipeline(async (batch) => [batch.get("k")]);

@@ -49,7 +49,9 @@ function toResp(value: ReturnType<Work["result"]>): string {
 
 /** A socket that answers its first message as a handshake, and every other with `replies`. */
 function cannedSocket(replies: string): typeof WebSocket {
-  const [hello, data] = ["%0\r\n", replies].map((text) => encoder.encode(text).buffer);
+  const [hello, data] = ["%1\r\n+mode\r\n+standalone\r\n", replies].map(
+    (text) => encoder.encode(text).buffer,
+  );
   return class {
     bufferedAmount = 0;
     onopen?: (event: object) => void;

@@ -64,15 +64,7 @@ impl<'a, D: Driver, R: Runtime> Queues<'a, D, R> {
         prefix: &'a (impl AsRef<[u8]> + ?Sized),
         settings: Settings,
     ) -> Result<Self, QueueError> {
-        let prefix = prefix.as_ref();
-        check_namespace(prefix)?;
-        settings.check()?;
-        let mut queues = Self {
-            client,
-            runtime,
-            namespace: Namespace { prefix, buckets: 1 },
-            settings,
-        };
+        let mut queues = Self::reopen(client, runtime, prefix, settings)?;
         let (key, args) = (
             queues.namespace.key("meta"),
             (FORMAT, u16::from(settings.buckets)),
@@ -87,6 +79,25 @@ impl<'a, D: Driver, R: Runtime> Queues<'a, D, R> {
         queues.namespace.buckets = buckets as u8;
         queues.settings.buckets = buckets as u8;
         Ok(queues)
+    }
+
+    /// [`open`](Self::open) without a round trip. `settings` must have the number of buckets that
+    /// the namespace's [`settings`](Self::settings) gave, or queues are looked for in the wrong ones.
+    pub fn reopen(
+        client: Client<D>,
+        runtime: R,
+        prefix: &'a (impl AsRef<[u8]> + ?Sized),
+        settings: Settings,
+    ) -> Result<Self, QueueError> {
+        let (prefix, buckets) = (prefix.as_ref(), settings.buckets);
+        check_namespace(prefix)?;
+        settings.check()?;
+        Ok(Self {
+            client,
+            runtime,
+            namespace: Namespace { prefix, buckets },
+            settings,
+        })
     }
 
     /// The settings, with the stored number of buckets.

@@ -1,7 +1,6 @@
 //! Opens, feeds and closes the sockets, as the core asks.
 
-use std::rc::Rc;
-
+use alloc::{borrow::ToOwned, rc::Rc, string::String, vec::Vec};
 use resplet_core::{Cause, Instant, args::Outbox};
 
 use super::{Client, INPUT_CAPACITY};

@@ -3,7 +3,8 @@
 mod links;
 mod queue;
 
-use std::{mem, rc::Rc};
+use alloc::{rc::Rc, string::String, vec, vec::Vec};
+use core::mem;
 
 use resplet_core::{
     Error, Instant, InvalidArgument,

@@ -1,6 +1,7 @@
 //! Takes calls into the ring in order, and ends those that get no reply.
 
-use std::mem;
+use alloc::vec::Vec;
+use core::mem;
 
 use resplet_core::{
     Error, command,

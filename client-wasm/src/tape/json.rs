@@ -1,5 +1,6 @@
 //! Writes the elements of one JSON array.
 
+use alloc::vec::Vec;
 use wasm_bindgen::prelude::*;
 
 use super::{
@@ -43,11 +44,12 @@ impl Json {
         self.len = len;
     }
 
+    #[inline(always)]
     pub fn is_text_from(&self, start: usize) -> bool {
         start == self.len || simdutf8::basic::from_utf8(&self.buffer[1..][start..self.len]).is_ok()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn byte(&mut self, byte: u8) {
         self.extend(1)[0] = byte;
     }

@@ -9,6 +9,7 @@ mod json;
 mod scan;
 mod shaped;
 
+use alloc::{string::String, vec::Vec};
 use resplet_core::{
     ServerError,
     reply::{Chunk, Item, Normaliser},
@@ -305,7 +306,7 @@ impl Tape {
     /// Adds a string's last chunk to its others, and gives where they start.
     fn gather_last(&mut self, chunk: &[u8]) -> usize {
         self.gather(chunk);
-        self.bytes.len() - std::mem::take(&mut self.value.partial)
+        self.bytes.len() - core::mem::take(&mut self.value.partial)
     }
 
     /// Writes a string into the JSON.

@@ -20,12 +20,12 @@ pub fn copy_if_plain(to: &mut [u8], from: &[u8]) -> bool {
             plain &= is_plain(u128::from_le_bytes(*block));
         }
         plain
-    } else if let Some(ends) = copy_ends(to, from) {
-        let [first, last] = ends.map(|end| u128::from(u64::from_le_bytes(end)));
-        is_plain(first | last << 64)
-    } else if let Some(ends) = copy_ends(to, from) {
-        let [first, last] = ends.map(|end| u128::from(u32::from_le_bytes(end)));
-        let both = first | last << 32;
+    } else if let Some([first, last]) = copy_ends(to, from) {
+        let (first, last) = (u64::from_le_bytes(first), u64::from_le_bytes(last));
+        is_plain(u128::from(first) | u128::from(last) << 64)
+    } else if let Some([first, last]) = copy_ends(to, from) {
+        let (first, last) = (u32::from_le_bytes(first), u32::from_le_bytes(last));
+        let both = u128::from(first) | u128::from(last) << 32;
         is_plain(both | both << 64)
     } else {
         to.iter_mut().zip(from).all(|(to, &from)| {
@@ -49,7 +49,8 @@ fn is_plain(block: u128) -> bool {
     use core::arch::wasm32::{u8x16_eq, u8x16_lt, u8x16_splat, u64x2, v128_any_true, v128_or};
 
     let bytes = u64x2(block as u64, (block >> 64) as u64);
-    let [quote, backslash] = [b'"', b'\\'].map(|byte| u8x16_eq(bytes, u8x16_splat(byte)));
+    let quote = u8x16_eq(bytes, u8x16_splat(b'"'));
+    let backslash = u8x16_eq(bytes, u8x16_splat(b'\\'));
     let control = u8x16_lt(bytes, u8x16_splat(b' '));
     !v128_any_true(v128_or(control, v128_or(quote, backslash)))
 }

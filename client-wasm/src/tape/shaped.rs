@@ -1,6 +1,6 @@
 //! Puts a reply on the tape through the core's normaliser. Its records become objects.
 
-use std::mem;
+use core::mem;
 
 use resplet_core::reply::{Chunk, DecodeError, Item, Normaliser, Shape, Sink};
 

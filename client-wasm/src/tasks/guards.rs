@@ -1,6 +1,6 @@
 //! A lock, a lease or a permit is a task that holds its guard. `ts/guard.ts` is the other side.
 
-use std::{future::poll_fn, pin::pin, task::Poll};
+use core::{future::poll_fn, pin::pin, task::Poll};
 
 use resplet_core::{
     helpers::{HelperError, Tenure},
@@ -42,7 +42,7 @@ pub(super) async fn hold(
             _ => break,
         };
         let outcome = is_ours.map(|is_ours| question.answer(Item::Boolean(is_ours)));
-        question.conclude(outcome);
+        question.conclude(outcome.map_err(Into::into));
     }
     let mut end = guard.scope(async |it| attend(cx, question, it).await).await;
     end.value.answer(Item::Boolean(end.lost));

@@ -1,18 +1,19 @@
 //! The core's helpers. `ts/helpers.ts` lists the arguments of each.
 
+use alloc::vec::Vec;
 use resplet_core::{
-    command::{Client, Routed},
+    command::Client,
     helpers::{self, Admission, Fill, Filter, HelperError, Idempotency, Outcome},
     reply::Item,
 };
 
 use super::{Context, Question, guards};
-use crate::{batch::Call, driver::PageDriver};
+use crate::batch::Call;
 
-pub(super) type Helpers<'a> = helpers::Helpers<Routed<PageDriver<'a>>, &'a Context>;
+pub(super) type Helpers<'a> = helpers::Helpers<&'a Context, &'a Context>;
 
 pub(super) async fn run(cx: &Context, question: &mut Question) -> Result<(), HelperError> {
-    let mut helpers = Helpers::new(Client::new(cx.driver()), cx);
+    let mut helpers = Helpers::new(Client::new(cx), cx);
     if cx.lore.portable_leases {
         helpers = helpers.with_portable_leases();
     }

@@ -1,22 +1,22 @@
 //! What tasks do. Each job hands its arguments to the core, and the core's results back.
 
-use std::{
+use alloc::{boxed::Box, rc::Rc, string::String, vec::Vec};
+use core::{
     future::{pending, poll_fn},
     pin::pin,
-    rc::Rc,
 };
 
 use resplet_core::{
     Cause, Error,
     args::{self, ToArgs},
-    command::{Batched, Blocking, Client, Driver, Exchange, Routed, Script, Transaction},
+    command::{Batched, Blocking, Client, Driver, Exchange, Script, Transaction},
     reply::{Item, Recording, Shape},
     session::{Flow, Lease, Terms},
 };
 use wasm_bindgen::prelude::*;
 
-use super::{Context, Question, Running, helpers, nodes};
-use crate::{batch::Call, driver::PageDriver};
+use super::{Context, Question, Running, helpers, nodes, queues};
+use crate::batch::Call;
 
 /// How many scripts' hashes are kept.
 const KEPT_SCRIPTS: usize = 64;
@@ -57,10 +57,12 @@ pub enum Job {
     Nodes,
     /// Takes the name of a helper, and then its arguments.
     Helper,
+    /// Takes a namespace, the number of its settings, the name of a step, and then its arguments.
+    Queue,
 }
 
 impl Job {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Resume,
         Self::Member,
         Self::Discard,
@@ -75,6 +77,7 @@ impl Job {
         Self::IsCluster,
         Self::Nodes,
         Self::Helper,
+        Self::Queue,
     ];
 
     pub fn holds_link(self) -> bool {
@@ -98,7 +101,7 @@ pub(super) fn start(
         };
     }
     match job {
-        Job::Transaction => run!(Batched::new(cx.driver(), Transaction::new(&mut question))),
+        Job::Transaction => run!(Batched::new(&*cx, Transaction::new(&mut question))),
         Job::Script | Job::ReadOnlyScript => {
             let script = scripts.get(question.call.take_args(1).arg(0));
             let read_only = job == Job::ReadOnlyScript;
@@ -113,15 +116,16 @@ pub(super) fn start(
         Job::IsCluster => Box::pin(async move { nodes::is_cluster(&cx, &mut question) }),
         Job::Nodes => Box::pin(async move { nodes::list(&cx, &mut question) }),
         Job::Helper => run!(helpers::run(&cx, &mut question)),
+        Job::Queue => run!(queues::run(&cx, &mut question)),
         _ => run!(command(&cx, &mut question)),
     }
 }
 
 async fn command(cx: &Context, question: &mut Question) -> Result<(), Error> {
-    let (driver, call, terms) = (cx.driver(), &question.call, Terms::DEFAULT);
+    let (call, terms) = (&question.call, Terms::DEFAULT);
     let reply = match call.wait() {
-        Some(wait) => send(Blocking(driver), terms.with_wait(wait), call).await?,
-        None => send(driver, terms, call).await?,
+        Some(wait) => send(Blocking(cx), terms.with_wait(wait), call).await?,
+        None => send(cx, terms, call).await?,
     };
     question.answer_with(&reply);
     Ok(())
@@ -186,15 +190,15 @@ async fn run_script(
     } else {
         script
     };
-    script.call(cx.driver(), keys, args, question).await
+    script.call(cx, keys, args, question).await
 }
 
 async fn watch(cx: &Context, question: &mut Question) -> Result<(), Error> {
-    let (keys, driver) = (question.call.clone(), cx.driver());
-    let held = Client::new(driver).hold_spare_link()?;
+    let keys = question.call.clone();
+    let held = Client::new(cx).hold_spare_link()?;
     for tries in 1.. {
         held.start_watch(&keys).await?;
-        let _watching = driver.lease().map(|lease| Watching(driver, lease));
+        let _watching = cx.lease().map(|lease| Watching(cx, lease));
         question.answer(Item::Boolean(true));
         *question = cx.next_question().await;
         let error = match question.call.arg(0) {
@@ -211,7 +215,7 @@ async fn watch(cx: &Context, question: &mut Question) -> Result<(), Error> {
 }
 
 /// Ends a watch that is cancelled while its link stays held.
-struct Watching<'a>(Routed<PageDriver<'a>>, Lease);
+struct Watching<'a>(&'a Context, Lease);
 
 impl Drop for Watching<'_> {
     fn drop(&mut self) {
@@ -222,7 +226,7 @@ impl Drop for Watching<'_> {
 async fn read_group(cx: &Context, question: &mut Question) -> Result<(), Error> {
     let call = question.call.clone();
     let [key, group, consumer, create_at] = [0, 1, 2, 3].map(|index| call.arg(index));
-    let client = Client::new(cx.driver());
+    let client = Client::new(cx);
     let reader = client.group_reader::<Recording, GROUP_BATCH>(key, group, consumer);
     let mut reader = match create_at {
         b"start" => reader.create_at_start(),

@@ -6,26 +6,28 @@
 //!
 //! To add one, write an `async fn` in `jobs.rs` and give it a [`Job`].
 
+mod calls;
+mod consumers;
 mod guards;
 mod helpers;
 mod jobs;
 mod nodes;
 mod question;
+mod queues;
 mod runtime;
 
-use std::{
+use alloc::{boxed::Box, collections::VecDeque, rc::Rc, vec::Vec};
+use core::{
     cell::{Cell, RefCell},
-    collections::VecDeque,
     future::poll_fn,
     mem,
     pin::Pin,
-    rc::Rc,
     task::{self, Poll, Waker},
 };
 
 use resplet_core::{
     Cause, Error, Instant,
-    command::Routed,
+    queues::Settings,
     reply::Item,
     session::{Lease, NodeId},
 };
@@ -35,7 +37,6 @@ use self::{jobs::Scripts, question::Question};
 use crate::{
     batch::{Address, Call},
     client::Client,
-    driver::PageDriver,
 };
 
 type Running = Pin<Box<dyn Future<Output = ()>>>;
@@ -47,13 +48,27 @@ pub struct Tasks {
     /// Calls that wait for the one that says what to do with them.
     members: Vec<Question>,
     scripts: Scripts,
-    lore: Rc<Lore>,
+    pub lore: Rc<Lore>,
 }
 
-/// What the helpers of all tasks share.
-struct Lore {
+/// What the helpers and queues of all tasks share.
+pub struct Lore {
     portable_leases: bool,
     on_ruvio: Cell<bool>,
+    /// No two are the same.
+    queue_settings: RefCell<Vec<Settings>>,
+}
+
+impl Lore {
+    /// The place of `settings` among those that are kept.
+    pub fn keep(&self, settings: Settings) -> usize {
+        let mut kept = self.queue_settings.borrow_mut();
+        let place = kept.iter().position(|it| *it == settings);
+        place.unwrap_or_else(|| {
+            kept.push(settings);
+            kept.len() - 1
+        })
+    }
 }
 
 /// What a task reaches.
@@ -82,15 +97,6 @@ impl Drop for Rental {
 }
 
 impl Context {
-    fn driver(&self) -> Routed<PageDriver<'_>> {
-        let driver = PageDriver {
-            client: &self.client,
-            task: self.task,
-            lease: self.rental.as_ref().map(|rental| rental.lease),
-        };
-        Routed::new(driver).to_node(self.node)
-    }
-
     fn next_question(&self) -> impl Future<Output = Question> {
         poll_fn(|_| self.take_question().map_or(Poll::Pending, Poll::Ready))
     }
@@ -110,6 +116,7 @@ impl Tasks {
             lore: Rc::new(Lore {
                 portable_leases,
                 on_ruvio: Cell::new(false),
+                queue_settings: RefCell::default(),
             }),
         }
     }

@@ -18,7 +18,7 @@ pub(super) fn is_cluster(cx: &Context, question: &mut Question) {
 pub(super) fn list(cx: &Context, question: &mut Question) {
     question.answer(Item::List(None));
     let nodes =
-        Client::new(cx.driver()).nodes(|node| (node.id, cluster::address(&node), node.role));
+        Client::new(cx.routed()).nodes(|node| (node.id, cluster::address(&node), node.role));
     for (id, address, role) in nodes {
         let (Some(address), Role::Primary | Role::Replica) = (address, role) else {
             continue;

@@ -1,12 +1,14 @@
 //! A call from JavaScript that a task answers.
 
-use std::{cell::RefCell, mem, rc::Rc};
+use alloc::{rc::Rc, vec::Vec};
+use core::{cell::RefCell, mem};
 
 use resplet_core::{
     Cause, Error,
     args::ToArgs,
     command::{Entries, Entry},
     helpers::HelperError,
+    queues::QueueError,
     reply::{Decode, DecodeError, FromReply, Item, Recording},
 };
 
@@ -90,15 +92,17 @@ impl Question {
 
     /// Rejects it if `outcome` is an error.
     #[inline(never)]
-    pub fn conclude(&mut self, outcome: Result<(), HelperError>) {
+    pub fn conclude(&mut self, outcome: Result<(), QueueError>) {
         let Err(error) = outcome else {
             return;
         };
         let code = match &error {
-            HelperError::Call(error) => return self.reject(error),
-            HelperError::Busy => "TAKEN",
-            HelperError::Conflict => "CONFLICT",
-            HelperError::Invalid(_) => "INVALID_ARGUMENT",
+            QueueError::Step(HelperError::Call(error)) => return self.reject(error),
+            QueueError::Step(HelperError::Busy) => "TAKEN",
+            QueueError::Step(HelperError::Conflict) => "CONFLICT",
+            QueueError::Step(HelperError::Invalid(_)) => "INVALID_ARGUMENT",
+            QueueError::Full => "QUEUE_FULL",
+            QueueError::NotLocked => "NOT_LOCKED",
             _ => "UNSUPPORTED",
         };
         self.reject_as(Failure::plain(code, &error));

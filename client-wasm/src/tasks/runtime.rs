@@ -1,6 +1,6 @@
 //! The page's clock and entropy, for the core's helpers.
 
-use std::{future::poll_fn, task::Poll};
+use core::{future::poll_fn, task::Poll};
 
 use resplet_core::{Instant, helpers::Runtime};
 
