@@ -1,6 +1,7 @@
-// Succeeds when the example page at the given URL gets readings and its switch reaches the device.
+// Succeeds when the dashboard at the given URL and the demo's emulated devices reach each other.
 
-import { flipFan } from "./support/greenhouse.js";
+import assert from "node:assert/strict";
+import * as user from "./support/greenhouse.js";
 import { startChromium } from "./support/programs.js";
 
 const [url] = process.argv.slice(2);
@@ -9,13 +10,28 @@ if (!url) throw new Error("usage: npm run demo-check -- URL");
 const browser = await startChromium();
 try {
   const page = await browser.newPage();
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(90_000);
   await page.goto(url);
-  console.log(`Device to page: ${await page.getByText(/^Reading \d+$/).textContent()}`);
-  // Twice, so that a device that was in the wanted state already cannot pass.
-  for (let flips = 0; flips < 2; flips++) {
-    console.log(`Page to device and back: the fan is ${await flipFan(page)}`);
-  }
+  for (const device of ["north", "south", "nursery"]) await user.shows(page, device, "stopped");
+  console.log("Device to page: three devices send readings");
+
+  for (const on of [true, false]) await user.switchFan(page, "north", on);
+  console.log("Page to device and back: a fan has started and stopped");
+
+  await user.press(page, "south", "Power", false);
+  // A busy machine can silence a device too, but only one that has stopped loses its subscription.
+  const listeners = () => user.type(page, "PUBLISH greenhouse:south:fan off");
+  while ((await listeners()) !== "0") await page.waitForTimeout(100);
+  await user.sendJob(page, "south", "photo");
+  await user.waitingJobs(page).getByText("south: photo").waitFor();
+  await user.shows(page, "south", "Silent");
+  assert.equal(await user.type(page, "EXISTS greenhouse:south:photo"), "0");
+
+  await user.press(page, "south", "Power", true);
+  await user.reports(page).getByText("south: sent a photo of 1048593 bytes").waitFor();
+  await user.waitingJobs(page).waitFor({ state: "detached" });
+  assert.equal(await user.type(page, "STRLEN greenhouse:south:photo"), "1048593");
+  console.log("A job that was sent while its device was off has run, now that it is back");
 } finally {
   await browser.close();
 }

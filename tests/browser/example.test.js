@@ -1,34 +1,116 @@
+// The dashboard, with a client in Node in place of a device.
+
 import assert from "node:assert/strict";
-import { it } from "node:test";
+import { after, afterEach, before, beforeEach, describe, it } from "node:test";
 import { connect } from "resplet";
 import { WebSocket } from "ws";
-import { flipFan } from "./support/greenhouse.js";
+import * as user from "./support/greenhouse.js";
 import { startBridge, startChromium, startServer } from "./support/programs.js";
 
-it("the example page shows readings, ignores malformed ones, and switches the fan", async (test) => {
-  const server = await startServer("redis");
-  const bridge = await startBridge(server.port, ["--static", "examples/browser/dist"]);
-  const browser = await startChromium();
-  const device = await connect(bridge.url, { WebSocket });
-  test.after(() => Promise.all([device.close(), browser.close(), bridge.stop(), server.stop()]));
+const STATIC = ["--static", "examples/browser/dist"];
+const MARKUP = "<img src=x><b>bold</b>";
+
+describe("the dashboard", () => {
+  let server, bridge, browser, context, device, page;
+
   const publish = (text) => device.publish("greenhouse:readings", text);
-  const report = (sequence, fan) => publish(JSON.stringify({ sequence, celsius: 21.5, fan }));
-  await device.set("greenhouse:fan:wanted", "on");
-  await device.subscribe("greenhouse:fan:wanted", (word) => report(2, word === "on"));
+  const report = (sequence, rest) =>
+    publish(JSON.stringify({ device: "north", sequence, celsius: 21.5, fan: false, ...rest }));
 
-  const page = await browser.newPage();
-  await page.goto(bridge.pageUrl);
-  await page.getByRole("switch", { checked: true, disabled: false }).waitFor();
-  await report(1, true);
-  await page.getByText(/reading 1$/i).waitFor();
+  async function open(url = bridge.pageUrl) {
+    const tab = await context.newPage();
+    await tab.goto(url);
+    await tab.locator("#panels:not([inert])").waitFor();
+    return tab;
+  }
 
-  const malformed = ["{", "null", '{"sequence":"<b>","celsius":1,"fan":true}', Uint8Array.of(0xff)];
-  await Promise.all(malformed.map(publish));
-  assert.equal(await flipFan(page), "off");
-  assert.equal(await device.get("greenhouse:fan:wanted"), "off");
-  assert.equal(await page.locator("#celsius").textContent(), "21.5");
-  assert.equal((await page.locator("#trend").getAttribute("points")).split(" ").length, 2);
+  before(async () => {
+    server = await startServer("redis");
+    bridge = await startBridge(server.port, STATIC);
+    browser = await startChromium();
+    device = await connect(bridge.url, { WebSocket, timeoutMs: 60_000 });
+  });
+  after(() => Promise.all([device?.close(), browser?.close(), bridge?.stop(), server?.stop()]));
 
-  await bridge.stop();
-  await page.getByRole("status").getByText("Reconnecting").waitFor();
+  beforeEach(async () => {
+    context = await browser.newContext({ viewport: { width: 360, height: 740 } });
+    context.setDefaultTimeout(60_000);
+    page = await open();
+  });
+  afterEach(() => context.close());
+
+  it("draws readings, marks those it missed, and ignores malformed ones", async () => {
+    await Promise.all([
+      ...[1, 2, 5].map((sequence) => report(sequence)),
+      ...["{", "null", Uint8Array.of(0xff)].map(publish),
+      ...[{ sequence: MARKUP }, { device: MARKUP }, { celsius: "1" }].map((it) => report(9, it)),
+      report(6),
+    ]);
+    await user.shows(page, "north", "reading 6");
+    assert.equal(await page.getByRole("article").count(), 1);
+    const line = await user.card(page, "north").locator(".line").getAttribute("d");
+    assert.equal(line.replace(/[^ML]/g, ""), "MLML");
+    await user.shows(page, "north", "Silent");
+    assert.equal((await page.locator(".device .gaps").getAttribute("d")).match(/M/g).length, 2);
+  });
+
+  it("switches a fan by keyboard, for every tab", async () => {
+    const other = await open();
+    const changes = await device.subscribe("greenhouse:north:fan");
+    await report(1);
+    await user.press(page, "north", "Fan", true);
+    for await (const { message } of changes) {
+      assert.equal(message, "on");
+      break;
+    }
+    await other.getByRole("switch", { name: "Fan", checked: true }).waitFor();
+  });
+
+  it("shows stored text as text, and fits a phone", async () => {
+    const long = MARKUP + "x".repeat(200);
+    await report(1, { device: "w".repeat(32) });
+    await (await device.queues("greenhouse:jobs")).enqueue("w".repeat(32), long);
+    await device.publish("greenhouse:reports", long);
+    await device.pushRecent("greenhouse:valve:turns", 4, MARKUP);
+    assert.equal(await user.type(page, `ECHO '${long}'`), `"${long}"`);
+    for (const list of [user.waitingJobs(page), user.reports(page), page.locator("#turns")]) {
+      await list.getByText(MARKUP).waitFor();
+    }
+    assert.equal(await page.locator("img").count(), 0);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  });
+
+  it("runs commands, says why one fails, and recalls them", async () => {
+    assert.equal(await user.type(page, 'SET "a b" 9007199254740992'), '"OK"');
+    assert.match(await user.type(page, "INCR 'a b'"), /9007199254740993/);
+    assert.match(await user.type(page, "FLUSHALL"), /NOPERM/);
+    assert.equal(await user.type(page, 'GET "a b'), "a quote is not closed");
+    for (const key of ["ArrowUp", "ArrowUp"]) await page.keyboard.press(key);
+    assert.equal(await page.getByRole("textbox").inputValue(), "FLUSHALL");
+  });
+
+  it("hands the valve from tab to tab", async () => {
+    const rival = await open(`${bridge.pageUrl}/?compete`);
+    await page.getByRole("switch", { name: "Compete" }).check();
+    for (const [holder, other] of [
+      [page, rival],
+      [rival, page],
+    ]) {
+      const name = await holder.locator("#tab-name").textContent();
+      await Promise.all([
+        holder.getByText("This tab has it").waitFor(),
+        other.getByText(`${name} has it`).waitFor(),
+      ]);
+    }
+  });
+
+  it("marks a gap in its link", async (test) => {
+    const first = await startBridge(server.port, STATIC);
+    test.after(first.stop);
+    const tab = await open(first.pageUrl);
+    assert.ok(!(await tab.locator("#uptime .gaps").getAttribute("d")));
+    await first.stop();
+    await tab.getByRole("status").getByText("Reconnecting").waitFor();
+    await tab.locator("#uptime .gaps[d^=M]").waitFor({ state: "attached" });
+  });
 });

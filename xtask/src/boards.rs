@@ -32,7 +32,8 @@ const BOARDS: [Board; 4] = [
 ];
 
 /// What a user puts in the environment. The address is the server's on the emulators' network.
-const SETTINGS: [(&str, &str); 3] = [
+const SETTINGS: [(&str, &str); 4] = [
+    ("DEVICE_NAME", "chip"),
     ("REDIS_URL", "redis://10.0.2.100"),
     ("WIFI_SSID", "greenhouse"),
     ("WIFI_PASSWORD", "placeholder"),

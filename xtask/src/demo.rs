@@ -1,5 +1,8 @@
-//! `cargo xtask demo`: a device and a page share data through a real server.
+//! `cargo xtask demo`: a few devices and a page share data through a real server.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,7 +15,11 @@ use crate::{announce, build};
 
 const BRIDGE_PORT: u16 = 7379;
 const PAGE_FOLDER: &str = "examples/browser/dist";
-const CHECK_LIMIT: Duration = Duration::from_secs(180);
+const CHECK_LIMIT: Duration = Duration::from_secs(300);
+const DEVICES: [&str; 3] = ["north", "south", "nursery"];
+/// The set of the devices that the page may unplug, and the set of those that it has.
+const PLUGS: &str = "demo:plugs";
+const UNPLUGGED: &str = "demo:unplugged";
 
 /// Runs the demo until it is interrupted.
 pub fn serve(tools: &mut Tools) -> Result<()> {
@@ -21,7 +28,7 @@ pub fn serve(tools: &mut Tools) -> Result<()> {
         "\nOpen {} in a browser. Ctrl-C stops the demo.\n",
         demo.url()
     );
-    let ended = wait_until(Duration::MAX, || demo.ensure_running().map(|()| false));
+    let ended = wait_until(Duration::MAX, || demo.tend().map(|()| false));
     if interrupted() { Ok(()) } else { ended }
 }
 
@@ -32,7 +39,7 @@ pub fn check(tools: &mut Tools) -> Result<()> {
     announce("Checking the page in Chromium");
     let mut browser = Process::job(tools.npm_script("demo-check")?.arg(demo.url()))?;
     wait_until(CHECK_LIMIT, || {
-        demo.ensure_running()?;
+        demo.tend()?;
         browser.finished()
     })
     .context("the demo's check failed")
@@ -40,7 +47,8 @@ pub fn check(tools: &mut Tools) -> Result<()> {
 
 /// The fields are dropped, and so stopped, in this order.
 struct Demo {
-    device: Process,
+    devices: Vec<Device>,
+    connection: BufReader<TcpStream>,
     bridge: Server,
     database: Server,
 }
@@ -52,7 +60,7 @@ impl Demo {
         tools.need_either(&programs::REDIS, &programs::VALKEY)?;
         let firmware = build::firmware(tools, "examples/qemu", THUMB, "")?;
         build::web(tools)?;
-        let bridge = build::bridge(tools, "release")?;
+        let bridge = build::bridge(tools, "dev")?;
 
         let database = Server::database(tools)?;
         let backend = format!("redis://127.0.0.1:{}", database.port);
@@ -63,11 +71,24 @@ impl Demo {
             command.args(["--backend", &backend, "--static", PAGE_FOLDER]);
             command
         })?;
-        let mut emulator = build::emulator(tools, &firmware)?;
-        emulator.env("REDIS_PORT", database.port.to_string());
-        let device = Process::service("the device", &mut emulator)?;
+        let connection = TcpStream::connect((Ipv4Addr::LOCALHOST, database.port))?;
+        connection.set_read_timeout(Some(CHECK_LIMIT))?;
+        let mut connection = BufReader::new(connection);
+        let mut devices = Vec::new();
+        for name in DEVICES {
+            ask(&mut connection, &format!("SADD {PLUGS} {name}"))?;
+            let mut emulator = build::emulator(tools, &firmware)?;
+            emulator.env("REDIS_PORT", database.port.to_string());
+            emulator.env("DEVICE_NAME", name);
+            devices.push(Device {
+                name,
+                emulator,
+                process: None,
+            });
+        }
         Ok(Self {
-            device,
+            devices,
+            connection,
             bridge,
             database,
         })
@@ -77,9 +98,41 @@ impl Demo {
         format!("http://127.0.0.1:{}/", self.bridge.port)
     }
 
-    fn ensure_running(&mut self) -> Result<()> {
+    /// Fails if a program has ended, and gives each device the power that the page wants.
+    fn tend(&mut self) -> Result<()> {
         self.database.process.ensure_running()?;
         self.bridge.process.ensure_running()?;
-        self.device.ensure_running()
+        for device in &mut self.devices {
+            let question = format!("SISMEMBER {UNPLUGGED} {}", device.name);
+            device.power(!ask(&mut self.connection, &question)?)?;
+        }
+        Ok(())
     }
+}
+
+struct Device {
+    name: &'static str,
+    emulator: Command,
+    process: Option<Process>,
+}
+
+impl Device {
+    /// Without power the emulator ends, and the firmware gets no warning.
+    fn power(&mut self, on: bool) -> Result<()> {
+        match (on, &mut self.process) {
+            (false, _) => self.process = None,
+            (true, Some(process)) => process.ensure_running()?,
+            (true, None) => self.process = Some(Process::service(self.name, &mut self.emulator)?),
+        }
+        Ok(())
+    }
+}
+
+/// Sends an inline command whose reply is one line, and returns whether that is the number 1.
+fn ask(connection: &mut BufReader<TcpStream>, command: &str) -> Result<bool> {
+    let line = format!("{command}\r\n");
+    connection.get_mut().write_all(line.as_bytes())?;
+    let mut reply = String::new();
+    connection.read_line(&mut reply)?;
+    Ok(reply == ":1\r\n")
 }

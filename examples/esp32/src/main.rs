@@ -12,7 +12,7 @@ use esp_backtrace as _;
 use esp_hal::{ram, rng::Rng, timer::timg::TimerGroup};
 use esp_println::println;
 use esp_radio::wifi::{self, AuthenticationMethodConfig, Interface, WifiController, WifiError};
-use greenhouse::{Config, Console};
+use greenhouse::{Board, Config};
 use static_cell::StaticCell;
 
 const SSID: &str = env!("WIFI_SSID");
@@ -42,7 +42,7 @@ async fn main(spawner: Spawner) {
     let (stack, runner) = embassy_net::new(Interface::station(), dhcp, sockets, seed());
     spawner.spawn(network_task(runner).unwrap());
 
-    greenhouse::run::<Serial>(stack, CONFIG, seed()).await
+    greenhouse::run::<Serial>(stack, CONFIG, env!("DEVICE_NAME")).await
 }
 
 fn station() -> Result<wifi::Config, WifiError> {
@@ -86,9 +86,13 @@ async fn network_task(mut runner: Runner<'static, Interface>) {
 
 struct Serial;
 
-impl Console for Serial {
+impl Board for Serial {
     fn print(line: fmt::Arguments<'_>) {
         println!("{line}");
+    }
+
+    fn random() -> u64 {
+        seed()
     }
 }
 

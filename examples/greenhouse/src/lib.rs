@@ -1,12 +1,12 @@
-//! A greenhouse controller. It publishes its readings, runs its fan as a web page asks, and moves
-//! values far larger than its RAM. A board gives it a network, and calls [`run`].
+//! A greenhouse controller. It publishes its readings, runs its fan as a web page asks, and takes
+//! jobs that move values far larger than its RAM. A board gives it a network, and calls [`run`].
 
 #![no_std]
 
 mod climate;
 mod fan;
+mod jobs;
 mod readings;
-mod transfers;
 
 use core::convert::Infallible;
 use core::fmt;
@@ -15,7 +15,8 @@ use embassy_futures::join::join4;
 use embassy_net::Stack;
 use embassy_time::Timer;
 pub use resplet_embassy::Config;
-use resplet_embassy::{Error, Inboxes, Resources, TcpConnector};
+use resplet_embassy::queues::QueueError;
+use resplet_embassy::{Cause, Inboxes, Resources, TcpConnector};
 use static_cell::{ConstStaticCell, StaticCell};
 
 /// One link is shared. The other is for large values, so that they delay nothing else.
@@ -31,45 +32,62 @@ static RESOURCES: ConstStaticCell<Resources<4, BUFFER_SIZE, BUFFER_SIZE, LINKS>>
     ConstStaticCell::new(Resources::new());
 static INBOXES: StaticCell<Inboxes<2, 128>> = StaticCell::new();
 
-/// Where a board shows what happens.
-pub trait Console {
+/// What the controller needs of a board, besides a network.
+pub trait Board {
     /// Prints one line.
     fn print(line: fmt::Arguments<'_>);
+
+    /// A number from real entropy.
+    fn random() -> u64;
 }
 
 /// Runs the controller forever. The network and the server may come and go.
 ///
-/// `seed` must come from real entropy.
+/// `name` tells it from the rest of its fleet: up to 32 letters, digits and hyphens.
 ///
 /// # Panics
 ///
-/// When called twice.
-pub async fn run<C: Console>(stack: Stack<'static>, config: Config<'static>, seed: u64) -> ! {
+/// When called twice, or with any other name.
+pub async fn run<B: Board>(stack: Stack<'static>, config: Config<'static>, name: &str) -> ! {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+    assert!(
+        (1..=32).contains(&name.len()) && name.bytes().all(is_plain),
+        "a device's name is 1 to 32 letters, digits and hyphens"
+    );
+
     let buffers = TCP_BUFFERS.take().each_mut();
     let connectors = buffers.map(|[rx, tx]| TcpConnector::new(stack, rx, tx));
-    let (redis, runner) = resplet_embassy::new(connectors, config, RESOURCES.take(), seed);
+    let (redis, runner) = resplet_embassy::new(connectors, config, RESOURCES.take(), B::random());
     let mut runner = runner
         .with_inboxes(INBOXES.init_with(Inboxes::new))
-        .on_disconnect(|cause| C::print(format_args!("disconnected: {cause}")));
+        .on_disconnect(|cause| {
+            // The second link closes by itself when it has been idle for a while.
+            if !matches!(cause, Cause::Unused) {
+                B::print(format_args!("disconnected: {cause}"));
+            }
+        });
 
     let fan_order = fan::Order::new();
     join4(
         runner.run(),
-        readings::publish::<C>(redis, &fan_order),
-        keep_trying::<C>("settings", async || {
-            fan::follow::<C>(redis, &fan_order).await
+        readings::publish::<B>(redis, name, &fan_order),
+        keep_trying::<B>("settings", async || {
+            Ok(fan::follow::<B>(redis, name, &fan_order).await?)
         }),
-        keep_trying::<C>("orders", async || transfers::follow::<C>(redis).await),
+        keep_trying::<B>("jobs", async || jobs::follow::<B>(redis, name).await),
     )
     .await
     .1
 }
 
 /// A subscription outlives its connection, but making one needs the server.
-async fn keep_trying<C: Console>(what: &str, follow: impl AsyncFn() -> Result<Infallible, Error>) {
+async fn keep_trying<B: Board>(
+    what: &str,
+    follow: impl AsyncFn() -> Result<Infallible, QueueError>,
+) {
     loop {
         let Err(error) = follow().await;
-        C::print(format_args!("cannot follow {what}: {error}"));
+        B::print(format_args!("cannot follow {what}: {error}"));
         Timer::after_secs(1).await;
     }
 }

@@ -6,7 +6,7 @@
 use core::fmt;
 
 use embassy_executor::Spawner;
-use greenhouse::{Config, Console};
+use greenhouse::{Board, Config};
 
 /// Where `run.sh` puts the host's server.
 const CONFIG: Config = Config::expect_url("redis://10.0.2.100");
@@ -14,13 +14,19 @@ const CONFIG: Config = Config::expect_url("redis://10.0.2.100");
 #[embassy_executor::main(executor = "qemu_board::Executor", entry = "qemu_board::entry")]
 async fn main(spawner: Spawner) {
     let stack = qemu_board::network(spawner).await;
-    greenhouse::run::<Host>(stack, CONFIG, qemu_board::seed()).await
+    let args = semihosting::experimental::env::args::<64>().expect("DEVICE_NAME is too long");
+    let name = (&args).next().and_then(Result::ok).unwrap_or_default();
+    greenhouse::run::<Host>(stack, CONFIG, name).await
 }
 
 struct Host;
 
-impl Console for Host {
+impl Board for Host {
     fn print(line: fmt::Arguments<'_>) {
         semihosting::println!("device: {line}");
+    }
+
+    fn random() -> u64 {
+        qemu_board::seed()
     }
 }

@@ -10,7 +10,7 @@ use defmt_rtt as _;
 use embassy_net::driver::Driver;
 use embassy_net::{Runner, Stack, StackResources};
 use embassy_rp::clocks::RoscRng;
-use greenhouse::{Config, Console};
+use greenhouse::{Board, Config};
 use static_cell::StaticCell;
 
 // A bad URL stops the build.
@@ -26,7 +26,7 @@ pub fn network<D: Driver>(driver: D) -> (Stack<'static>, Runner<'static, D>) {
 
 /// Runs the application.
 pub async fn run(stack: Stack<'static>) -> ! {
-    greenhouse::run::<Probe>(stack, CONFIG, seed()).await
+    greenhouse::run::<Probe>(stack, CONFIG, env!("DEVICE_NAME")).await
 }
 
 /// From the jitter of the ring oscillator: good for ports and retry delays, but not for keys.
@@ -36,9 +36,13 @@ pub fn seed() -> u64 {
 
 struct Probe;
 
-impl Console for Probe {
+impl Board for Probe {
     fn print(line: fmt::Arguments<'_>) {
         defmt::info!("{}", Display2Format(&line));
+    }
+
+    fn random() -> u64 {
+        seed()
     }
 }
 

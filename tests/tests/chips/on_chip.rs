@@ -4,13 +4,15 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
+use resplet_embassy::helpers::HostRuntime;
+use resplet_embassy::queues::{Queues, Settings};
 use resplet_tests::{Server, eventually};
 use serde::Deserialize;
 
 use crate::device::{Chip, Device};
 
-const FAN: &str = "greenhouse:fan:wanted";
-const ORDERS: &str = "greenhouse:orders";
+const FAN: &str = "greenhouse:chip:fan";
+const REPORTS: &str = "greenhouse:reports";
 const MIB: usize = 1 << 20;
 /// A mebibyte crosses an emulated UART a byte at a time, perhaps on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -35,9 +37,9 @@ fn a_cortex_m0_with_32_kib_of_ram_sets_and_gets_a_mebibyte() {
     let server = Server::redis();
     let mut device = Device::start(Chip::CortexM0, &server);
 
-    let report = order(&server, &mut device, "photo");
+    let report = run_job(&server, &mut device, "photo");
     assert_eq!(report, "sent a photo of 1048593 bytes");
-    let photo: Vec<u8> = server.command(&["GET", "greenhouse:photo"]);
+    let photo: Vec<u8> = server.command(&["GET", "greenhouse:chip:photo"]);
     let pixels = (0..1024).flat_map(|y: u32| (0..1024).map(move |x| (x ^ y) as u8));
     let expected = b"P5 1024 1024 255\n".iter().copied().chain(pixels);
     assert!(photo.into_iter().eq(expected), "the photo differs");
@@ -55,7 +57,13 @@ fn outlives_a_server_restart(chip: Chip) {
     let mut server = Server::redis();
     // The device was not there to hear of this change, so it must read the key.
     server.run(&["SET", FAN, "on"]);
+    let reports = Listener::new(&server, REPORTS);
+    enqueue(&server, "update");
     let mut device = Device::start(chip, &server);
+    assert_eq!(
+        reports.next(&mut device),
+        "chip: greenhouse:update is not set"
+    );
     reading_with_fan(&server, &mut device, true);
     takes_an_update(&server, &mut device, 10_000);
     let before = reading_with_fan(&server, &mut device, true);
@@ -67,13 +75,8 @@ fn outlives_a_server_restart(chip: Chip) {
     assert!(after.sequence > before.sequence, "the device started again");
     takes_an_update(&server, &mut device, 20_000);
 
-    for (word, report) in [
-        ("water the ferns", "an order must be `photo` or `update`"),
-        ("update", "greenhouse:update is not set"),
-    ] {
-        server.run(&["DEL", "greenhouse:update"]);
-        assert_eq!(order(&server, &mut device, word), report);
-    }
+    let report = run_job(&server, &mut device, "water the ferns");
+    assert_eq!(report, "a job must be `photo` or `update`");
 }
 
 fn takes_an_update(server: &Server, device: &mut Device, len: usize) {
@@ -82,7 +85,7 @@ fn takes_an_update(server: &Server, device: &mut Device, len: usize) {
     server.run(&[&b"SET"[..], b"greenhouse:update", &update]);
     let crc = crc32(&update);
     let expected = format!("took an update of {len} bytes with CRC-32 {crc:08x}");
-    assert_eq!(order(server, device, "update"), expected);
+    assert_eq!(run_job(server, device, "update"), expected);
 }
 
 fn crc32(bytes: &[u8]) -> u32 {
@@ -101,12 +104,22 @@ fn reading_with_fan(server: &Server, device: &mut Device, fan: bool) -> Reading 
     }
 }
 
-/// Gives an order, and returns the device's report.
-fn order(server: &Server, device: &mut Device, word: &str) -> String {
-    wait_for_subscriber(server, ORDERS);
-    let reports = Listener::new(server, "greenhouse:reports");
-    server.run(&["PUBLISH", ORDERS, word]);
-    reports.next(device)
+/// Returns the device's report.
+fn run_job(server: &Server, device: &mut Device, job: &str) -> String {
+    let reports = Listener::new(server, REPORTS);
+    enqueue(server, job);
+    let report = reports.next(device);
+    report.strip_prefix("chip: ").unwrap().to_owned()
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn enqueue(server: &Server, job: &str) {
+    let url = format!("redis://{}", server.address());
+    let sent = resplet_embassy::with_client(&url, async |redis| {
+        let queues = Queues::open(redis, HostRuntime, "greenhouse:jobs", Settings::DEFAULT);
+        queues.await?.enqueue("chip", job).await
+    });
+    sent.await.unwrap().unwrap();
 }
 
 fn wait_for_subscriber(server: &Server, channel: &str) {

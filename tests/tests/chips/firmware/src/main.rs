@@ -13,7 +13,7 @@ use core::fmt;
 
 use embassy_executor::Spawner;
 use embassy_net::{Runner, StackResources};
-use greenhouse::{Config, Console};
+use greenhouse::{Board, Config};
 use static_cell::StaticCell;
 
 use wire::Wire;
@@ -28,7 +28,7 @@ async fn main(spawner: Spawner) {
     let sockets = SOCKETS.init_with(StackResources::new);
     let (stack, runner) = embassy_net::new(Wire, dhcp, sockets, seed());
     spawner.spawn(network_task(runner).unwrap());
-    greenhouse::run::<Host>(stack, CONFIG, seed()).await
+    greenhouse::run::<Host>(stack, CONFIG, "chip").await
 }
 
 #[embassy_executor::task]
@@ -44,9 +44,13 @@ fn seed() -> u64 {
 
 struct Host;
 
-impl Console for Host {
+impl Board for Host {
     fn print(line: fmt::Arguments<'_>) {
         semihosting::println!("{line}");
+    }
+
+    fn random() -> u64 {
+        seed()
     }
 }
 

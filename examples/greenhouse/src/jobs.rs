@@ -1,18 +1,22 @@
-//! Values larger than RAM: a photo goes to the server, and an update comes from it.
+//! Jobs wait in a queue while the device is away. Both move values larger than RAM: a photo goes
+//! to the server, and an update comes from it.
 
 use core::convert::Infallible;
 use core::fmt;
+use core::future::pending;
 
 use crc::{CRC_32_ISO_HDLC, Crc};
 use embassy_futures::yield_now;
 use heapless::String;
-use resplet_embassy::{Client, Error, Event, StreamError, Upload};
+use resplet_embassy::helpers::EmbassyRuntime;
+use resplet_embassy::queues::{Job, QueueError, Queues, Settings, Verdict};
+use resplet_embassy::{Client, StreamError, Upload};
 
-use crate::{BUFFER_SIZE, Console};
+use crate::{BUFFER_SIZE, Board};
 
-const ORDERS: &str = "greenhouse:orders";
+/// The namespace, in which each device has a queue of its own name.
+const JOBS: &str = "greenhouse:jobs";
 const REPORTS: &str = "greenhouse:reports";
-const PHOTO: &str = "greenhouse:photo";
 const UPDATE: &str = "greenhouse:update";
 
 /// That of a square grey picture in the PGM format, with one byte for each pixel.
@@ -25,32 +29,40 @@ static CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 /// The simulated camera and flash cannot fail. Real ones would put their error here.
 type Outcome = Result<Report, StreamError<Infallible>>;
 
-pub async fn follow<C: Console>(redis: Client<'_>) -> Result<Infallible, Error> {
-    let mut orders = redis.subscribe(ORDERS).await?;
+pub async fn follow<B: Board>(redis: Client<'_>, name: &str) -> Result<Infallible, QueueError> {
+    let runtime = EmbassyRuntime::new(|bytes| bytes.fill_with(|| B::random() as u8));
+    let queues = Queues::open(redis, runtime, JOBS, Settings::DEFAULT).await?;
     let mut buffer = [0; BUFFER_SIZE];
-    loop {
-        let outcome = match orders.next::<String<6>>().await {
-            Ok(Event::Message(order)) if order == "photo" => send_photo(redis, &mut buffer).await,
-            Ok(Event::Message(order)) if order == "update" => take_update(redis, &mut buffer).await,
-            Ok(Event::Message(_)) | Err(Error::Decode(_)) => Ok(Report::UnknownOrder),
-            // Whoever gave an order that was missed gets no report, and gives it again.
-            Ok(Event::Gap | Event::Dropped(_)) => continue,
-            Err(error) => return Err(error),
+    let mut run = async |job: Job<'_, String<6>>| {
+        let outcome = match job.item.as_deref() {
+            Ok("photo") => send_photo(redis, name, &mut buffer).await,
+            Ok("update") => take_update(redis, &mut buffer).await,
+            // Trying again would not help, and would hold up the jobs behind it.
+            _ => Ok(Report::UnknownJob),
         };
         let report = outcome.unwrap_or_else(Report::Failed);
-        C::print(format_args!("{report}"));
-        redis.publish(REPORTS, format_args!("{report}")).await?;
+        let line = format_args!("{name}: {report}");
+        B::print(line);
+        match (redis.publish(REPORTS, line).await, &report) {
+            (Err(_), _) | (_, Report::Failed(_)) => Verdict::Failed,
+            _ => Verdict::Done,
+        }
+    };
+    loop {
+        let wakeups = redis.subscribe(queues.channel(name)?).await?;
+        queues.consume(name, wakeups, pending(), &mut run).await?;
     }
 }
 
-async fn send_photo(redis: Client<'_>, buffer: &mut [u8]) -> Outcome {
+async fn send_photo(redis: Client<'_>, name: &str, buffer: &mut [u8]) -> Outcome {
     let read_camera = async |offset, piece: &mut [u8]| {
         for (offset, byte) in (offset..).zip(piece) {
             *byte = photo_byte(offset);
         }
         Ok(())
     };
-    let set = redis.set(PHOTO, Upload::of_len(PHOTO_LEN));
+    let key = format_args!("greenhouse:{name}:photo");
+    let set = redis.set(key, Upload::of_len(PHOTO_LEN));
     set.upload(buffer, read_camera).await?;
     Ok(Report::PhotoSent)
 }
@@ -80,7 +92,7 @@ enum Report {
     PhotoSent,
     UpdateTaken { len: u64, crc: u32 },
     NoUpdate,
-    UnknownOrder,
+    UnknownJob,
     Failed(StreamError<Infallible>),
 }
 
@@ -92,8 +104,8 @@ impl fmt::Display for Report {
                 write!(f, "took an update of {len} bytes with CRC-32 {crc:08x}")
             }
             Self::NoUpdate => write!(f, "{UPDATE} is not set"),
-            Self::UnknownOrder => f.write_str("an order must be `photo` or `update`"),
-            Self::Failed(error) => write!(f, "the order failed: {error}"),
+            Self::UnknownJob => f.write_str("a job must be `photo` or `update`"),
+            Self::Failed(error) => write!(f, "the job failed: {error}"),
         }
     }
 }
