@@ -91,8 +91,8 @@ pub struct Ledger {
     ran: usize,
 }
 
-/// How many commands were done, were not sent, had an unknown outcome and were redirected.
-pub type Tally = [u64; 4];
+/// The runs, and the commands that were done, not sent, of unknown outcome and redirected.
+pub type Tally = [u64; 5];
 
 impl Ledger {
     pub fn note_arrival(&mut self, keys: &[Key], connection: usize, refusal: Option<&str>) {
@@ -125,23 +125,26 @@ impl Ledger {
     }
 
     pub fn audit(&self, faults: Faults) -> Tally {
-        let mut tally = Tally::default();
+        let [mut done, mut unsent, mut unknown, mut redirected] = [0; 4];
+        // A slot may stay half moved for so long that its calls, and those behind them, give up.
+        let is_jammed = self.records.iter().any(|record| record.arrivals.len() > 16);
         for (id, record) in self.records.iter().enumerate() {
             let Some(told) = &record.told else { continue };
             match (told, record.ran_as.is_some()) {
-                (Ok(()), true) => tally[0] += 1,
-                (Err(Error::NotSent(_)), false) => tally[1] += 1,
-                (Err(Error::OutcomeUnknown(_) | Error::Partial(_)), _) => tally[2] += 1,
+                (Ok(()), true) => done += 1,
+                (Err(Error::NotSent(_)), false) => unsent += 1,
+                (Err(Error::OutcomeUnknown(_) | Error::Partial(_)), _) => unknown += 1,
                 (Err(Error::Server(_) | Error::Conflict), false) => {}
                 (Err(Error::NotSent(_) | Error::Server(_)), true) if record.is_read => {}
                 _ => panic!("the caller of {id} was told a falsehood: {record:?}"),
             }
-            let is_excused = faults.are_harsh() || told.as_ref().err().is_none_or(is_expected);
+            let is_excused =
+                faults.are_harsh() || is_jammed || told.as_ref().err().is_none_or(is_expected);
             assert!(is_excused, "{id} failed for no reason: {told:?}");
-            tally[3] += u64::from(record.arrivals.len() > 1);
+            redirected += u64::from(record.arrivals.len() > 1);
         }
         self.check_order();
-        tally
+        [1, done, unsent, unknown, redirected]
     }
 
     fn check_order(&self) {
@@ -178,12 +181,9 @@ fn were_parted_by_a_node(early: &Record, late: &Record) -> bool {
 
 /// The errors that a healthy network allows.
 fn is_expected(error: &Error) -> bool {
-    match error {
-        Error::NotSent(Cause::NoSpareLink) | Error::Conflict => true,
-        // An upload that is redirected cannot go back to its start.
-        Error::NotSent(Cause::Io) => true,
-        // A slot may stay half moved for longer than a call keeps trying.
-        Error::Server(error) => error.code() == "TRYAGAIN",
-        _ => false,
-    }
+    // An upload that is redirected cannot go back to its start, and gives `Io`.
+    matches!(
+        error,
+        Error::NotSent(Cause::NoSpareLink | Cause::Io) | Error::Conflict
+    )
 }

@@ -1,6 +1,7 @@
 //! The real client on a fake clock, against a model server and a model cluster, from a seed.
 //!
-//! `RESPLET_SEED=N` runs one seed and tells all that happens. `RESPLET_SEEDS=N` runs that many.
+//! `RESPLET_SEED=N` runs one seed and tells all that happens. `RESPLET_SEEDS=N` runs that many,
+//! or as many of them as fit in `RESPLET_SECONDS`.
 
 mod callers;
 #[path = "../faults/harness/command.rs"]
@@ -14,7 +15,7 @@ mod subscribers;
 mod topology;
 mod world;
 
-use std::{env, panic, thread};
+use std::{env, panic, thread, time::Instant};
 
 use ledger::Tally;
 
@@ -55,18 +56,24 @@ fn no_reply_is_wrong_or_lost() {
     }
     let seeds = setting("RESPLET_SEEDS").unwrap_or(SEEDS);
     let threads = thread::available_parallelism().unwrap().get();
-    let share = |first| thread::spawn(move || run((first..seeds).step_by(threads)));
+    let (start, seconds) = (
+        Instant::now(),
+        setting("RESPLET_SECONDS").unwrap_or(u64::MAX),
+    );
+    let has_time = move |_: &u64| start.elapsed().as_secs() < seconds;
+    let share =
+        |first| thread::spawn(move || run((first..seeds).step_by(threads).take_while(has_time)));
     let (mut tally, mut failures) = (Tally::default(), Vec::new());
     for share in Vec::from_iter((0..threads as u64).map(share)) {
         let (more, failed) = share.join().unwrap();
         tally = add(tally, more);
         failures.extend(failed);
     }
-    assert_eq!(failures, [0; 0], "these seeds failed");
-    let [done, unsent, unknown, redirected] = tally;
+    let [seeds, done, unsent, unknown, redirected] = tally;
     println!(
         "{seeds} seeds: {done} done, {unsent} not sent, {unknown} unknown, {redirected} redirected"
     );
+    assert_eq!(failures, [0; 0], "these seeds failed");
     assert!(
         tally.iter().all(|&count| count > seeds / 4),
         "the faults have lost their bite"

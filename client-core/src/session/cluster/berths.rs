@@ -177,8 +177,10 @@ impl<M: Memory> Cluster<M> {
             self.refresh.is_wanted |= has_failed;
             return None;
         }
-        let (unsent, backoff) = link.moor();
-        cx.ring.append(&mut self.returned, unsent);
+        // Calls that have left ahead of these may yet come back, and must find them behind.
+        let (mut unsent, backoff) = link.moor();
+        cx.ring.append(&mut unsent, self.fresh);
+        self.fresh = unsent;
         if has_failed {
             self.refresh.is_wanted = backoff.is_some();
             let node = self.node_mut(node)?;

@@ -189,39 +189,57 @@ impl<M: Memory> Cluster<M> {
         links: &mut [Link],
         cx: &mut Context<F>,
     ) {
-        self.returned = self.dispatch(links, cx, self.returned);
-        self.fresh = self.dispatch(links, cx, self.fresh);
+        let (mut returned, mut fresh) = (self.returned, self.fresh);
+        (self.returned, self.fresh) = (Queue::EMPTY, Queue::EMPTY);
+        // A call that leaves may come back, and must then go ahead of those that it left behind.
+        let mut departed = 0;
+        while let Some(index) = cx.ring.pop(&mut returned) {
+            let shared = cx
+                .ring
+                .get(index)
+                .filter(|slot| slot.request.terms.lease.is_none());
+            let gates = shared.map_or(0, |slot| slot.request.terms.route.gates());
+            match self.dispatch(links, cx, index) {
+                Step::Wait if gates & departed != 0 => cx.ring.push(&mut self.fresh, index),
+                Step::Wait => cx.ring.push(&mut self.returned, index),
+                Step::Send { .. } => departed |= gates,
+                Step::Fail(_) => {}
+            }
+        }
+        while let Some(index) = cx.ring.pop(&mut fresh) {
+            if let Step::Wait = self.dispatch(links, cx, index) {
+                cx.ring.push(&mut self.fresh, index);
+            }
+        }
         for node in self.nodes_mut() {
             node.rejects = false;
         }
     }
 
-    /// Gives the calls that go on waiting.
+    /// Takes a call's next step, and says which that was.
     fn dispatch<F: FrontEnd>(
         &mut self,
         links: &mut [Link],
         cx: &mut Context<F>,
-        mut calls: Queue,
-    ) -> Queue {
-        let mut rest = Queue::EMPTY;
-        while let Some(index) = cx.ring.pop(&mut calls) {
-            let step = self.next_step(links, cx, index);
-            match step.unwrap_or(Step::Fail(Cause::UnknownNode)) {
-                Step::Wait => cx.ring.push(&mut rest, index),
-                Step::Fail(cause) => {
-                    cx.fail(index, cause);
-                    cx.ring.retire(index);
-                }
-                Step::Send { link, asks } => {
-                    if let Some((link, slot)) = links.get_mut(link).zip(cx.ring.get_mut(index)) {
-                        slot.asks = asks;
-                        link.adopt(cx, index);
-                        link.settle(cx);
-                    }
+        index: Index,
+    ) -> Step {
+        let step = self.next_step(links, cx, index);
+        let step = step.unwrap_or(Step::Fail(Cause::UnknownNode));
+        match step {
+            Step::Wait => {}
+            Step::Fail(cause) => {
+                cx.fail(index, cause);
+                cx.ring.retire(index);
+            }
+            Step::Send { link, asks } => {
+                if let Some((link, slot)) = links.get_mut(link).zip(cx.ring.get_mut(index)) {
+                    slot.asks = asks;
+                    link.adopt(cx, index);
+                    link.settle(cx);
                 }
             }
         }
-        rest
+        step
     }
 
     /// `None` if the call's node is unknown.
@@ -243,6 +261,10 @@ impl<M: Memory> Cluster<M> {
         };
         let id = self.destination(links, cx, route, trip);
         let is_paused = trip.hop == Hop::Paused && !cx.is_due(self.resume_at);
+        // The map may have changed since its redirect, and older calls go by the map.
+        let home = self.home_of(route).and_then(|home| self.node_ref(home));
+        let is_gated =
+            trip.hop == Hop::Moved && home.is_some_and(|it| it.gates & route.gates() != 0);
         let node = self.node_mut(id)?;
         if cx.is_due(request.deadline) || node.rejects {
             return Some(Step::Fail(node.outage.unwrap_or(Cause::TimedOut)));
@@ -253,7 +275,7 @@ impl<M: Memory> Cluster<M> {
         // Later calls that are still on the link may be turned away too, and must then follow it.
         let is_followed = trip.hop == Hop::Paused && node.passed & route.gates() != 0;
         cx.needs_steering |= is_followed;
-        if is_paused || is_followed {
+        if is_paused || is_followed || is_gated {
             node.gates |= route.gates();
         } else if let Some(link) = node.open_link(links, route) {
             let asks = trip.hop == Hop::Asked;

@@ -96,7 +96,7 @@ pub struct Cluster<M: Memory> {
     sharding: Option<M::Sharding>,
     /// Whether `nodes` has every primary.
     is_complete: bool,
-    /// Calls that have come back from a link. They go ahead of those that are `fresh`.
+    /// Calls that have been redirected. They go ahead of those that are `fresh`.
     returned: Queue,
     fresh: Queue,
     /// When the calls that were told to try again do so.

@@ -55,8 +55,10 @@ impl Link {
         self.cause = Some(cause);
         self.disconnects = self.disconnects.wrapping_add(1);
         let gave_up = !self.plan_retry(cx, cause);
+        // A cluster fails the watcher's calls itself, and spares those that the link came with.
+        let is_unguarded = self.tenancy == Tenancy::WatchLost && !cx.layout.is_routed();
         // Waiting longer would not make a wrong password right.
-        if gave_up || cause == Cause::Refused || self.tenancy == Tenancy::WatchLost {
+        if gave_up || cause == Cause::Refused || is_unguarded {
             cx.fail_all(&mut self.queued, cause);
         }
         self.tend(cx, Occasion::Closed { cause, gave_up });

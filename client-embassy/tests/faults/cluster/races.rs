@@ -1,5 +1,7 @@
 //! Rare meetings of events, each first seen in the simulation.
 
+use resplet_embassy::LinkState;
+
 use super::*;
 
 #[tokio::test(flavor = "local", start_paused = true)]
@@ -88,4 +90,18 @@ async fn half_a_slot_table_lets_no_call_overtake() {
     settle().await;
     let _second = spawn(redis.incr("{a}2"));
     one.expect_nothing().await;
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_call_that_waits_its_turn_takes_no_link_from_the_one_ahead() {
+    let (redis, net, mut one) = seeded::<1>(Servers::cluster(&[]), TABLE).await;
+    let _first = spawn(redis.incr("b"));
+    one.expect("INCR b").await;
+    one.send_error("ASK 3300 two:7002");
+    let mut two = node(&net, "two:7002").await;
+    two.answer("ASKING", "+OK").await;
+    two.expect("INCR b").await;
+    let _second = spawn(redis.incr("b"));
+    settle().await;
+    assert!(matches!(redis.status().state, LinkState::Ready(_)));
 }
