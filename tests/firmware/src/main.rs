@@ -11,9 +11,12 @@ mod cluster;
 mod commands;
 mod connection;
 mod helpers;
+mod outages;
 mod sharing;
 mod streams;
 mod subscriptions;
+
+use core::time::Duration;
 
 use embassy_executor::Spawner;
 use embassy_net::{ConfigV4, Ipv4Address, Stack};
@@ -27,7 +30,7 @@ const BUFFER_SIZE: usize = 256;
 const INBOX_SIZE: usize = 128;
 const LINKS: usize = 2;
 /// Long enough for a host that is busy with other tests.
-const TIMEOUT: core::time::Duration = core::time::Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 type Redis = Client<'static>;
 
@@ -40,7 +43,11 @@ async fn main(spawner: Spawner) {
 
     let stack = qemu_board::network(spawner).await;
     add_name_server(stack);
-    let redis = || connect(spawner, stack, url);
+    let timeout = match scenario {
+        "silent_loss" => outages::TIMEOUT,
+        _ => TIMEOUT,
+    };
+    let redis = || connect(spawner, stack, url, timeout);
     let outcome = match scenario {
         "helpers" => helpers::suite(redis()).await,
         "lock_scope" => helpers::scope(redis()).await,
@@ -71,6 +78,7 @@ async fn run(scenario: &str, redis: Redis, spawner: Spawner) -> Result<(), Error
         "wrong_password" => connection::wrong_password(redis).await,
         "server_restart" => connection::server_restart(redis).await,
         "hundred_reconnects" => connection::hundred_reconnects(redis).await,
+        "silent_loss" => outages::silent_loss(redis).await,
         _ => panic!("there is no scenario {scenario}"),
     }
 }
@@ -91,7 +99,7 @@ fn connectors(stack: Stack<'static>) -> [TcpConnector<'static>; LINKS] {
     buffers.map(|[rx, tx]| TcpConnector::new(stack, rx, tx))
 }
 
-fn connect(spawner: Spawner, stack: Stack<'static>, url: &'static str) -> Redis {
+fn connect(spawner: Spawner, stack: Stack<'static>, url: &'static str, timeout: Duration) -> Redis {
     static RESOURCES: StaticCell<Resources<SLOTS, BUFFER_SIZE, BUFFER_SIZE, LINKS>> =
         StaticCell::new();
     static INBOXES: StaticCell<Inboxes<2, INBOX_SIZE>> = StaticCell::new();
@@ -99,7 +107,7 @@ fn connect(spawner: Spawner, stack: Stack<'static>, url: &'static str) -> Redis 
     let config = Config::from_url(url).and_then(|config| config.with_name("chip"));
     let config = config
         .unwrap()
-        .with_timeout(TIMEOUT)
+        .with_timeout(timeout)
         .with_retry(connection::RETRY);
     let connectors = connectors(stack);
     let resources = RESOURCES.init(Resources::new());

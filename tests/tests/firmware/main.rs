@@ -6,3 +6,4 @@
 mod device;
 mod dns;
 mod on_chip;
+mod uplink;

@@ -4,6 +4,7 @@ use resplet_tests::{Cluster, Kind, Server, eventually};
 
 use crate::device::{Device, URL};
 use crate::dns;
+use crate::uplink::Uplink;
 
 const PROTOCOLS: [u8; 2] = [3, 2];
 
@@ -216,5 +217,15 @@ fn two_sockets_serve_a_cluster_through_a_migration_and_a_failover() {
     cluster.wait_until_agreed();
     let owner = cluster.owner_of(resp_nostd::key_slot(b"go"));
     cluster.nodes()[owner].run(&["SET", "go", "1"]);
+    device.passes();
+}
+
+#[test]
+fn packets_that_vanish_end_in_an_error_and_a_new_connection() {
+    let server = Server::redis();
+    let (mut device, mut uplink) = Uplink::start(&server, "silent_loss");
+    uplink.drop_packets();
+    device.wait_for("cut off");
+    uplink.pass_packets();
     device.passes();
 }
