@@ -1,0 +1,30 @@
+//! No slot table or redirect makes a session panic, answer a call twice, or give a slot to a node
+//! that it does not know.
+
+#![no_main]
+
+use resplet_core::session::{Route, Terms};
+use resplet_fuzz::{converse, session};
+
+const GREETING: &[u8] = b"%1\r\n+mode\r\n+cluster\r\n";
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let (mut session, mut replies) = (session(true), 0);
+    let terms = Terms::DEFAULT.with_route(Route::slot(1));
+    converse(
+        &mut session,
+        terms,
+        &[GREETING, input].concat(),
+        |_, last| replies += u8::from(last),
+    );
+    assert!(replies <= 1);
+
+    let atlas = session.atlas().unwrap();
+    for owner in [0, 1, 2, 16383]
+        .into_iter()
+        .filter_map(|slot| atlas.owner(slot))
+    {
+        let address = atlas.node(owner).unwrap().address;
+        assert!(!address.host.is_empty() && address.port != 0);
+    }
+});
