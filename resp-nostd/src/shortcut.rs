@@ -16,6 +16,10 @@ pub(crate) fn bulk_header(input: &[u8]) -> Option<(usize, &[u8])> {
     let window @ [b'$', first, second, third, ..]: &[u8; 6] = input.first_chunk()? else {
         return None;
     };
+    #[expect(
+        clippy::indexing_slicing,
+        reason = "`at` is a constant within the window"
+    )]
     let ends_at = |at: usize| after_crlf(&window[at..]).is_some();
     let first = digit(*first)?;
     let (len, rest) = if ends_at(2) {

@@ -20,6 +20,7 @@ static INDEX: [u16; SIZE] = build(TABLE);
 pub fn find(name: &[u8], subcommand: Option<&[u8]>) -> Option<&'static Command> {
     let mut at = hash(name);
     loop {
+        #[expect(clippy::indexing_slicing, reason = "the remainder is in range")]
         let entry = INDEX[at % SIZE];
         // A vacant entry lies past the table's end.
         let rows = TABLE.get(usize::from(entry & !HAS_SUBCOMMANDS)..)?;
@@ -88,6 +89,7 @@ const fn hash(name: &[u8]) -> usize {
     (mixed.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - BITS)) as usize
 }
 
+#[expect(clippy::indexing_slicing, reason = "it runs at compile time")]
 const fn build(table: &[Command]) -> [u16; SIZE] {
     let mut index = [VACANT; SIZE];
     let (mut row, mut words) = (0, 0);

@@ -1,5 +1,14 @@
 #![doc = include_str!("../README.md")]
 #![no_std]
+#![deny(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::todo,
+    clippy::unimplemented,
+    clippy::unreachable,
+    clippy::unwrap_used
+)]
 
 mod command;
 mod index;

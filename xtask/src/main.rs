@@ -6,6 +6,7 @@ mod demo;
 mod features;
 mod figures;
 mod installs;
+mod no_panic;
 mod package;
 mod process;
 mod server;

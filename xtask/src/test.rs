@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::process::{Run, interrupted};
 use crate::tools::rust::{RISCV, THUMB, WASM};
 use crate::tools::{Tools, programs};
-use crate::{announce, boards, build, check_names, demo, features, figures, installs};
+use crate::{announce, boards, build, check_names, demo, features, figures, installs, no_panic};
 
 /// The scenarios that need the npm package to be built.
 const PACKAGE_TESTS: &str = "javascript::";
@@ -38,12 +38,13 @@ const STEPS: &[Step] = &[
 /// The steps that run only when they are named.
 const ON_REQUEST: &[&str] = &["sizes"];
 
-const HOST_WORKSPACES: &[&str] = &[".", "bench/codec", "bench/host"];
+const HOST_WORKSPACES: &[&str] = &[".", "bench/codec", "bench/host", "fuzz"];
 const FIRMWARE_WORKSPACES: &[&str] = &[
     "examples/qemu",
     "tests/firmware",
     "bench/firmware",
     boards::CHIPS,
+    no_panic::WORKSPACE,
 ];
 /// The step `boards` lints these.
 const BOARD_WORKSPACES: &[&str] = &[boards::ESP32, boards::RP2040];
@@ -146,7 +147,7 @@ fn cross_builds(tools: &mut Tools) -> Result<()> {
             .args(DENY_WARNINGS)
             .run()?;
     }
-    Ok(())
+    no_panic::check(tools)
 }
 
 fn documentation(tools: &mut Tools) -> Result<()> {

@@ -13,6 +13,7 @@ pub const CODIS_SLOT_COUNT: usize = 1024;
 pub struct Codis<T>(pub T);
 
 impl<T: Borrow<[u16; CODIS_SLOT_COUNT]>> Sharding for Codis<T> {
+    #[expect(clippy::indexing_slicing, reason = "a slot is a remainder")]
     fn shard(&self, key: &[u8]) -> usize {
         self.0.borrow()[codis_slot(key)].into()
     }
