@@ -1,5 +1,7 @@
 //! `cargo xtask test`: every lint and test, in every workspace.
 
+mod sizing;
+
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -33,10 +35,11 @@ const STEPS: &[Step] = &[
     ("demo", demo::check),
     ("installs", installs::check),
     ("sizes", figures::ceilings::check),
+    ("sizing", sizing::measure),
 ];
 
 /// The steps that run only when they are named.
-const ON_REQUEST: &[&str] = &["sizes"];
+const ON_REQUEST: &[&str] = &["sizes", "sizing"];
 
 const HOST_WORKSPACES: &[&str] = &[".", "bench/codec", "bench/host", "fuzz"];
 const FIRMWARE_WORKSPACES: &[&str] = &[
@@ -45,6 +48,7 @@ const FIRMWARE_WORKSPACES: &[&str] = &[
     "bench/firmware",
     boards::CHIPS,
     no_panic::WORKSPACE,
+    sizing::WORKSPACE,
 ];
 /// The step `boards` lints these.
 const BOARD_WORKSPACES: &[&str] = &[boards::ESP32, boards::RP2040];

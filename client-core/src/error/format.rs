@@ -3,7 +3,7 @@
 use defmt::{Format, Formatter, write};
 
 use super::ServerError;
-use crate::{command::StreamError, helpers::HelperError, reply::DecodeError};
+use crate::{command::StreamError, helpers::HelperError, queues::QueueError, reply::DecodeError};
 
 impl Format for ServerError {
     fn format(&self, f: Formatter<'_>) {
@@ -34,6 +34,18 @@ impl Format for HelperError {
             Self::Invalid(rule) => write!(f, "Invalid({})", rule),
             Self::Unsupported => write!(f, "Unsupported"),
             Self::NoEntropy => write!(f, "NoEntropy"),
+        }
+    }
+}
+
+impl Format for QueueError {
+    fn format(&self, f: Formatter<'_>) {
+        match self {
+            Self::Step(error) => write!(f, "Step({})", error),
+            Self::Full => write!(f, "Full"),
+            Self::NotLocked => write!(f, "NotLocked"),
+            Self::Unsupported => write!(f, "Unsupported"),
+            Self::OtherFormat => write!(f, "OtherFormat"),
         }
     }
 }

@@ -5,14 +5,14 @@
 use core::iter::repeat_n;
 
 use crypto_bigint::{
-    Encoding, U4096,
+    Encoding, U2048, U4096, Uint,
     modular::runtime_mod::{DynResidue, DynResidueParams},
 };
 use pkcs1::{RsaPublicKey, der::Decode};
 use sha2::{Digest, digest::const_oid::AssociatedOid};
 
 const MAX_LEN: usize = U4096::BYTES;
-const MIN_LEN: usize = 2048 / 8;
+const MIN_LEN: usize = U2048::BYTES;
 
 /// RSASSA-PKCS1-v1_5. The block is compared with the one that is expected, and never parsed.
 pub(super) fn pkcs1<D: Digest + AssociatedOid>(
@@ -82,17 +82,35 @@ fn open<'a>(key: &[u8], signature: &[u8], buffer: &'a mut [u8; MAX_LEN]) -> Opti
     let is_signature = signature.len() == modulus.len() && signature < modulus;
     (is_key && is_exponent && is_signature).then_some(())?;
 
-    let start = MAX_LEN.checked_sub(modulus.len())?;
-    let mut number = |bytes| {
-        buffer.get_mut(start..)?.copy_from_slice(bytes);
-        Some(U4096::from_be_slice(buffer))
-    };
-    let modulus = DynResidueParams::new(&number(modulus)?);
-    let base = DynResidue::new(&number(signature)?, modulus);
     let exponent = exponent
         .iter()
         .fold(0, |all, byte| all << 8 | u32::from(*byte));
-    // The library's own `pow` keeps a table of 8 KiB on the stack.
+    // The usual size has code of its own, which takes a quarter of the steps.
+    match modulus.len() {
+        MIN_LEN => raise::<{ U2048::LIMBS }>(signature, exponent, modulus, buffer),
+        _ => raise::<{ U4096::LIMBS }>(signature, exponent, modulus, buffer),
+    }
+}
+
+#[inline(never)]
+fn raise<'a, const LIMBS: usize>(
+    base: &[u8],
+    exponent: u32,
+    modulus: &[u8],
+    buffer: &'a mut [u8],
+) -> Option<&'a mut [u8]>
+where
+    Uint<LIMBS>: Encoding,
+{
+    let buffer = buffer.get_mut(..Uint::<LIMBS>::BYTES)?;
+    let start = buffer.len().checked_sub(modulus.len())?;
+    let mut number = |bytes| {
+        buffer.get_mut(start..)?.copy_from_slice(bytes);
+        Some(Uint::from_be_slice(buffer))
+    };
+    let modulus = DynResidueParams::new(&number(modulus)?);
+    let base = DynResidue::new(&number(base)?, modulus);
+    // The library's own `pow` keeps a table of 16 numbers on the stack.
     let mut power = base;
     for bit in (0..exponent.checked_ilog2()?).rev() {
         let factor = power;
@@ -101,14 +119,12 @@ fn open<'a>(key: &[u8], signature: &[u8], buffer: &'a mut [u8; MAX_LEN]) -> Opti
             multiply(&mut power, &base);
         }
     }
-    *buffer = power.retrieve().to_be_bytes();
+    buffer.copy_from_slice(power.retrieve().to_be_bytes().as_ref());
     buffer.get_mut(start..)
 }
 
-type Residue = DynResidue<{ U4096::LIMBS }>;
-
 /// Out of line, so that its temporaries take the stack once.
 #[inline(never)]
-fn multiply(product: &mut Residue, factor: &Residue) {
+fn multiply<const LIMBS: usize>(product: &mut DynResidue<LIMBS>, factor: &DynResidue<LIMBS>) {
     *product *= factor;
 }

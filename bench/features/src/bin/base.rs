@@ -1,0 +1,6 @@
+//! SET, GET and PUBLISH.
+
+#![no_std]
+#![no_main]
+
+features::program!(features::nothing);
