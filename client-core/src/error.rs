@@ -180,10 +180,11 @@ impl ServerError {
 
     /// Whether the server says that it has no such command or subcommand.
     pub fn is_unsupported(&self) -> bool {
-        // The last two are Ruvio's, which lists the subcommands that it does have.
-        let starts: [&[u8]; 4] = [
+        // The last three are Ruvio's.
+        let starts: [&[u8]; 5] = [
             b"ERR unknown command",
             b"ERR unknown subcommand",
+            b"ERR unknown SCRIPT subcommand",
             b"ERR only ",
             b"ERR CLIENT expects",
         ];

@@ -23,16 +23,17 @@ use core::{marker::PhantomData, mem::MaybeUninit, time::Duration};
 use embassy_sync::blocking_mutex::raw::{CriticalSectionRawMutex, RawMutex};
 pub use resplet_core::session::{NodeId, NodeInfo, Role};
 use resplet_core::{
+    Cause,
     command::{Routed, Routes},
     config::{Address, Config, ConfigError},
-    session::{Atlas, Berth, Cluster, ClusterSettings, Memory, Node},
+    session::{Atlas, Berth, Cluster, ClusterSettings, Host, Memory, Node},
 };
 pub use resplet_router::sharding::{self, Sharding};
 use resplet_router::{SlotMap, SlotRange};
 
 #[cfg(feature = "std")]
 pub use crate::hosted::with_cluster;
-use crate::{Clock, Connector, Connectors, Handle, Resources, Runner, locate::Announced};
+use crate::{Clock, Connector, Connectors, Handle, Resources, Runner, locate::Locate};
 
 /// The handle that tasks share. It has every method of [`Client`](crate::Client).
 pub type ClusterClient<'a, M = CriticalSectionRawMutex> =
@@ -191,5 +192,30 @@ impl<M: RawMutex> Routes for Handle<'_, M> {
     #[inline]
     fn with_atlas<R>(self, read: impl FnOnce(&dyn Atlas) -> R) -> Option<R> {
         self.0.lock(|state| state.session.atlas().map(read))
+    }
+}
+
+/// Each link dials the node that it has been lent to, at the address that this gives for it.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub struct Announced<'a>(&'a (dyn Fn(Address<'_>) -> Address<'_> + Sync));
+
+impl Locate for Announced<'_> {
+    /// A copy, as the connector needs it outside the lock.
+    type Place = (Host, u16);
+
+    fn locate(&self, client: Handle<'_, impl RawMutex>, link: usize) -> Result<Self::Place, Cause> {
+        let place = client.with_atlas(|atlas| {
+            let address = atlas.node_of_link(link)?.address;
+            Some((Host::new(address.host.as_bytes())?, address.port))
+        });
+        place.flatten().ok_or(Cause::UnknownNode)
+    }
+
+    fn address<'a>(&self, (host, port): &'a Self::Place, configured: Address<'a>) -> Address<'a> {
+        let mut address = (self.0)(Address::new(host.as_str(), *port));
+        // Neither a node nor a rewrite can take TLS away.
+        address.tls |= configured.tls;
+        address
     }
 }

@@ -15,7 +15,7 @@
 use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 pub use resplet_core::helpers::*;
 
-use crate::{Clock, EmbassyClock, Handle, Instant};
+use crate::{Clock, EmbassyClock, Handle, Instant, clock::sleep_until};
 
 /// The helpers of a [`Client`](crate::Client) on a device, as a task's signature names them.
 pub type EmbassyHelpers<'a, M = CriticalSectionRawMutex> = Helpers<Handle<'a, M>, EmbassyRuntime>;
@@ -74,15 +74,4 @@ impl Runtime for HostRuntime {
             bytes.fill(0);
         }
     }
-}
-
-fn sleep_until<C: Clock>(time: Instant) -> impl Future<Output = ()> {
-    let mut clock = C::default();
-    core::future::poll_fn(move |cx| {
-        if C::now() >= time {
-            return core::task::Poll::Ready(());
-        }
-        clock.wake_at(time, cx);
-        core::task::Poll::Pending
-    })
 }

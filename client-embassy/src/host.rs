@@ -22,7 +22,7 @@ use tokio::{
 use crate::{Clock, Connection, Connector, Resources};
 
 /// Capacities that suit a computer. Its three spare links connect only when they are needed.
-pub type HostResources<'a> = Resources<'a, 1024, { 16 * 1024 }, { 32 * 1024 }, 4>;
+pub type HostResources<'a> = Resources<'a, 1024, { 64 * 1024 }, { 32 * 1024 }, 4>;
 
 /// Connects one link with tokio's TCP. The runner must run on a tokio runtime.
 #[derive(Clone, Copy, Debug, Default)]

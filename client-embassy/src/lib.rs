@@ -17,6 +17,7 @@ mod call;
 #[cfg(any(feature = "tls", feature = "host-tls"))]
 mod certificate;
 mod clock;
+#[cfg(feature = "cluster")]
 pub mod cluster;
 mod connector;
 pub mod helpers;

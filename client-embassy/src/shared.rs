@@ -155,6 +155,8 @@ impl<'a> FrontEnd for Callers<'a> {
     type Links = &'a mut [Link];
     type Cluster = &'a mut (dyn Steer<Self> + Send);
 
+    const ROUTES: bool = cfg!(feature = "cluster");
+
     fn wake(&mut self, call: CallId) {
         if let Some(Some(waker)) = self.wakers.get(call.slot()) {
             waker.wake_by_ref();

@@ -70,7 +70,7 @@ impl Clients {
     }
 }
 
-type Memory<const SLOTS: usize> = Resources<'static, SLOTS, { 16 * 1024 }, { 32 * 1024 }, 4>;
+type Memory<const SLOTS: usize> = Resources<'static, SLOTS, { 64 * 1024 }, { 32 * 1024 }, 4>;
 
 /// A client with the buffers of `HostResources`, and a ring of any size.
 fn new_client<const SLOTS: usize>(

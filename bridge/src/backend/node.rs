@@ -75,12 +75,7 @@ impl Default for Node {
 
 impl Node {
     pub fn from_url(url: &str) -> Result<Self, SettingError> {
-        let (scheme, rest) = url.split_at(url.find("://").unwrap_or(0));
-        let uses_tls = ["rediss", "valkeys"]
-            .iter()
-            .any(|name| scheme.eq_ignore_ascii_case(name));
-        let plain = format!("{}{rest}", if uses_tls { "redis" } else { scheme });
-        let config = Config::from_url(&plain).map_err(|error| SettingError(error.to_string()))?;
+        let config = Config::from_url(url).map_err(|error| SettingError(error.to_string()))?;
         let decode = |secret: Secret| secret.bytes().collect::<Vec<_>>();
         let (user, password) = (
             config.login.user().map(decode),
@@ -91,7 +86,7 @@ impl Node {
             access: Arc::new(Access {
                 credentials: password.map(|password| Credentials::new(user.as_deref(), &password)),
                 database: config.settings.database(),
-                uses_tls,
+                uses_tls: config.address.tls,
             }),
         })
     }

@@ -74,10 +74,16 @@ macro_rules! float_args {
     ($($type:ty),*) => {$(
         impl ToArg for $type {
             fn write_arg(&self, out: &mut ArgWriter<'_>) {
-                if self.is_nan() {
-                    return out.refuse(InvalidArgument::NotANumber);
+                match *self {
+                    number if number.is_nan() => out.refuse(InvalidArgument::NotANumber),
+                    <$type>::INFINITY => out.bytes(b"inf"),
+                    <$type>::NEG_INFINITY => out.bytes(b"-inf"),
+                    // The digits that a page sends for the same number.
+                    number if out.wants_next() => {
+                        out.bytes(ryu_js::Buffer::new().format_finite(number).as_bytes());
+                    }
+                    _ => out.part += 1,
                 }
-                out.display(self);
             }
         }
     )*};
