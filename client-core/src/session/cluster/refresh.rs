@@ -46,8 +46,7 @@ impl<M: Memory> Cluster<M> {
         cx: &mut Context<F>,
         id: usize,
     ) {
-        let (MAIN_LINK, Some(link), Some(berth)) = (id, links.first_mut(), self.berths.first())
-        else {
+        let (MAIN_LINK, Some(berth)) = (id, self.berths.first()) else {
             return;
         };
         // A cluster's own words for this are not always about clusters.
@@ -55,10 +54,12 @@ impl<M: Memory> Cluster<M> {
             cx.refusal = ServerError::new(b"ERR a cluster has only database 0");
         }
         let next = Some(berth.node.0 + 1).filter(|&next| next < self.seed_count);
-        for berth in self.berths.iter_mut() {
+        // A link that is open stays with the seed that it has dialled.
+        let berths = self.berths.iter_mut().zip(links.iter());
+        for (berth, _) in berths.filter(|(_, link)| link.is_closed()) {
             berth.node = NodeId(next.unwrap_or(0));
         }
-        if next.is_some() {
+        if let (Some(_), Some(link)) = (next, links.first_mut()) {
             link.hurry(cx);
         }
         self.reset_table();
