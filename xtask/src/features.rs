@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::process::Run;
 use crate::tools::Tools;
-use crate::tools::rust::THUMB;
+use crate::tools::rust::{THUMB, WASM};
 use crate::{announce, package};
 
 /// Checks each crate that has features with none, and with each alone. Only those that need `std`
@@ -33,6 +33,7 @@ pub fn each_alone(tools: &mut Tools) -> Result<()> {
             );
             let mut clippy = match needs_std(&package["features"], feature) {
                 true => tools.cargo(&args),
+                false if name == "resplet-wasm" => tools.cross_cargo(WASM, &args)?,
                 false => tools.cross_cargo(THUMB, &args)?,
             };
             clippy.args(["--", "--deny", "warnings"]).run()?;

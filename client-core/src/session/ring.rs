@@ -26,7 +26,7 @@ impl Index {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CallId {
     pub(crate) index: Index,
-    evictions: u32,
+    stamp: u32,
 }
 
 impl CallId {
@@ -71,9 +71,10 @@ pub struct Slot {
     /// It has been redirected, and is sent again once the rest of its replies have gone by.
     pub(crate) redirected: bool,
     next: Option<Index>,
-    /// How often the slot was taken from a caller that may still come back. That happens at most
-    /// once in a stall limit, so the count does not come round.
-    evictions: u32,
+    /// Tells its call from an earlier one that was evicted and may still come back. That happens at
+    /// most once in a stall limit, so it does not come round. Routed calls are stamped in the order
+    /// in which they are made.
+    stamp: u32,
     pub(crate) trip: Trip,
     pub(crate) request: Request,
 }
@@ -91,12 +92,17 @@ impl Slot {
         asks: false,
         redirected: false,
         next: None,
-        evictions: 0,
+        stamp: 0,
         trip: Trip::NEW,
     };
 
     pub(crate) fn is_on_link(&self) -> bool {
         matches!(self.place, Place::Queued | Place::Encoded)
+    }
+
+    /// Whether its routed call was made before that of `other`.
+    pub(crate) fn is_older_than(&self, other: &Self) -> bool {
+        self.stamp.wrapping_sub(other.stamp).cast_signed() < 0
     }
 
     /// How many commands go out for it.
@@ -177,14 +183,14 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         let slot = self.get(index)?;
         (slot.caller == Caller::Present).then_some(CallId {
             index,
-            evictions: slot.evictions,
+            stamp: slot.stamp,
         })
     }
 
     /// How this call stands and which link it is on, unless it has lost its slot.
     pub(crate) fn caller(&self, call: CallId) -> Option<(Caller, usize)> {
         let slot = self.get(call.index)?;
-        (slot.evictions == call.evictions).then_some((slot.caller, slot.link.into()))
+        (slot.stamp == call.stamp).then_some((slot.caller, slot.link.into()))
     }
 
     pub(crate) fn claim(&mut self, request: &Request, link: u8) -> Option<CallId> {
@@ -197,8 +203,16 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         slot.link = link;
         Some(CallId {
             index,
-            evictions: slot.evictions,
+            stamp: slot.stamp,
         })
+    }
+
+    /// [`Ring::claim`] for a routed call.
+    pub(crate) fn claim_stamped(&mut self, request: &Request, stamp: u32) -> Option<CallId> {
+        let slot = self.get_mut(self.free?)?;
+        (slot.stamp, slot.trip) = (stamp, Trip::NEW);
+        (slot.asks, slot.redirected) = (false, false);
+        self.claim(request, request.terms.link() as u8)
     }
 
     /// The caller is done with its slot.
@@ -211,7 +225,7 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     pub(crate) fn evict(&mut self, index: Index) {
         self.update(index, |slot| {
             slot.caller = Caller::Gone;
-            slot.evictions = slot.evictions.wrapping_add(1);
+            slot.stamp = slot.stamp.wrapping_add(1);
         });
     }
 
@@ -224,6 +238,20 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     pub(crate) fn push(&mut self, queue: &mut Queue, index: Index) {
         let (head, tail) = (Some(index), Some(index));
         self.append(queue, Queue { head, tail });
+    }
+
+    /// Puts a routed call in its place in a queue that is in the order of age.
+    pub(crate) fn insert(&mut self, queue: &mut Queue, index: Index) {
+        let mut older = Queue::EMPTY;
+        while let Some((head, slot)) = queue.head.and_then(|it| self.get(it)).zip(self.get(index))
+            && head.is_older_than(slot)
+            && let Some(head) = self.pop(queue)
+        {
+            self.push(&mut older, head);
+        }
+        self.push(&mut older, index);
+        self.append(&mut older, *queue);
+        *queue = older;
     }
 
     pub(crate) fn append(&mut self, queue: &mut Queue, more: Queue) {

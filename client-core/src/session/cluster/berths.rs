@@ -66,7 +66,7 @@ impl<M: Memory> Cluster<M> {
     /// Notes which link serves which node.
     pub(super) fn survey_links<F: FrontEnd>(&mut self, links: &mut [Link], cx: &mut Context<F>) {
         for node in self.nodes_mut() {
-            (node.link, node.gates, node.passed, node.waiting) = (None, 0, 0, 0);
+            (node.link, node.gates, node.strays, node.waiting) = (None, 0, 0, 0);
             node.is_called = false;
         }
         self.links_freeing = 0;
@@ -177,10 +177,10 @@ impl<M: Memory> Cluster<M> {
             self.refresh.is_wanted |= has_failed;
             return None;
         }
-        // Calls that have left ahead of these may yet come back, and must find them behind.
         let (mut unsent, backoff) = link.moor();
-        cx.ring.append(&mut unsent, self.fresh);
-        self.fresh = unsent;
+        while let Some(call) = cx.ring.pop(&mut unsent) {
+            cx.ring.insert(&mut self.waiting, call);
+        }
         if has_failed {
             self.refresh.is_wanted = backoff.is_some();
             let node = self.node_mut(node)?;

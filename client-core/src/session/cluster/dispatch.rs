@@ -1,4 +1,4 @@
-//! Puts each call on the link of its node, in the order in which the calls of its slot were made.
+//! Puts each call on the link of its node.
 
 use core::mem;
 
@@ -21,34 +21,30 @@ pub(super) enum Step {
 }
 
 impl Node {
-    /// The link on which a call with this route can go out now.
     #[inline]
-    fn open_link(&self, links: &[Link], route: Route) -> Option<usize> {
+    fn ready_link(&self, links: &[Link]) -> Option<usize> {
         let link = usize::from(self.link?);
-        (links.get(link)?.is_ready() && self.gates & route.gates() == 0).then_some(link)
+        links.get(link)?.is_ready().then_some(link)
     }
 
-    /// Gives a call a slot, unless this node has `taken` its share: a quarter of the ring is kept
-    /// for the others, in case this one has stopped answering.
+    /// Whether it may have another slot, having `taken` some: a quarter of the ring is kept for the
+    /// others, in case this node has stopped answering.
     #[inline]
-    fn claim_share<F: FrontEnd>(
+    fn has_share<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
-        request: &Request,
         taken: usize,
         since: Instant,
-    ) -> Option<CallId> {
+    ) -> bool {
         let slots = cx.ring.slots().len();
-        if self.is_passed_over {
-            return None;
-        } else if taken == 0 || taken < slots - slots.div_ceil(4) {
-            return claim(cx, request);
+        if self.is_passed_over || taken == 0 || taken < slots - slots.div_ceil(4) {
+            return !self.is_passed_over;
         }
         // While the node is merely busy, keeping the line in order is fair, and costs no search.
         cx.holds_line = !cx.is_due(since.after(cx.patience()));
         self.is_passed_over = !cx.holds_line;
         cx.needs_steering |= self.is_passed_over;
-        None
+        false
     }
 }
 
@@ -71,25 +67,32 @@ impl<M: Memory> Cluster<M> {
             }
             let id = self.destination(links, cx, route, Trip::NEW);
             if let Some(node) = self.node_mut(id) {
-                if let Some(link) = node.open_link(links, route) {
+                let is_clear = (node.gates | node.strays) & route.gates() == 0;
+                if let Some(link) = node.ready_link(links).filter(|_| is_clear) {
                     let link = links.get_mut(link)?;
-                    let call = node.claim_share(cx, request, link.load(), link.last_active())?;
+                    let has_share = node.has_share(cx, link.load(), link.last_active());
+                    let call = has_share.then(|| self.claim(cx, request))??;
                     link.adopt(cx, call.index);
                     return Some(call);
                 }
-                is_awaited =
-                    node.is_called || (node.waiting > 0 && node.gates & route.gates() != 0);
+                is_awaited = node.is_called || node.gates & route.gates() != 0;
                 if node.waiting == 0 {
                     node.waiting_since = cx.now;
                 }
-                let call =
-                    node.claim_share(cx, request, node.waiting.into(), node.waiting_since)?;
+                if !node.has_share(cx, node.waiting.into(), node.waiting_since) {
+                    return None;
+                }
                 node.waiting += 1;
-                return Some(self.hold_back(links, cx, call, is_awaited));
             }
         }
-        let call = claim(cx, request)?;
+        let call = self.claim(cx, request)?;
         Some(self.hold_back(links, cx, call, is_awaited))
+    }
+
+    #[inline]
+    fn claim<F: FrontEnd>(&mut self, cx: &mut Context<F>, request: &Request) -> Option<CallId> {
+        self.stamp = self.stamp.wrapping_add(1);
+        cx.ring.claim_stamped(request, self.stamp)
     }
 
     fn hold_back<F: FrontEnd>(
@@ -102,7 +105,7 @@ impl<M: Memory> Cluster<M> {
         if let Some(slot) = cx.ring.get_mut(call.index) {
             slot.place = Place::Waiting;
         }
-        cx.ring.push(&mut self.fresh, call.index);
+        cx.ring.push(&mut self.waiting, call.index);
         // Whatever the calls ahead of it are waiting for has been seen to.
         if !is_awaited {
             self.settle(links, cx);
@@ -152,94 +155,32 @@ impl<M: Memory> Cluster<M> {
         best.map_or(NodeId::NONE, |(id, _)| id)
     }
 
-    /// Closes the gate behind each call that is on another link than its successors would take.
-    /// It may yet come back, and must then go ahead of them.
-    pub(super) fn find_strays<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        for slot in cx.ring.slots().iter().filter(|slot| slot.is_on_link()) {
-            let terms = &slot.request.terms;
-            let (None, Some(berth)) = (terms.lease, self.berths.get_mut(usize::from(slot.link)))
-            else {
-                continue;
-            };
-            berth.is_busy = true;
-            // Its successors go to the slot's owner, and may be redirected to where it is.
-            let visited = berth.node;
-            self.guess_owner(terms.route, visited);
-            for id in self
-                .home_of(terms.route)
-                .into_iter()
-                .flat_map(|home| [home, visited])
-            {
-                match self.node_mut(id) {
-                    Some(node) if node.link == Some(slot.link) => {
-                        node.passed |= terms.route.gates()
-                    }
-                    Some(node) => {
-                        node.gates |= terms.route.gates();
-                        cx.needs_steering = true;
-                    }
-                    None => {}
-                }
-            }
-        }
-    }
-
     pub(super) fn dispatch_waiting<F: FrontEnd>(
         &mut self,
         links: &mut [Link],
         cx: &mut Context<F>,
     ) {
-        let (mut returned, mut fresh) = (self.returned, self.fresh);
-        (self.returned, self.fresh) = (Queue::EMPTY, Queue::EMPTY);
-        // A call that leaves may come back, and must then go ahead of those that it left behind.
-        let mut departed = 0;
-        while let Some(index) = cx.ring.pop(&mut returned) {
-            let shared = cx
-                .ring
-                .get(index)
-                .filter(|slot| slot.request.terms.lease.is_none());
-            let gates = shared.map_or(0, |slot| slot.request.terms.route.gates());
-            match self.dispatch(links, cx, index) {
-                Step::Wait if gates & departed != 0 => cx.ring.push(&mut self.fresh, index),
-                Step::Wait => cx.ring.push(&mut self.returned, index),
-                Step::Send { .. } => departed |= gates,
-                Step::Fail(_) => {}
-            }
-        }
-        while let Some(index) = cx.ring.pop(&mut fresh) {
-            if let Step::Wait = self.dispatch(links, cx, index) {
-                cx.ring.push(&mut self.fresh, index);
+        let mut calls = mem::replace(&mut self.waiting, Queue::EMPTY);
+        while let Some(index) = cx.ring.pop(&mut calls) {
+            let step = self.next_step(links, cx, index);
+            match step.unwrap_or(Step::Fail(Cause::UnknownNode)) {
+                Step::Wait => cx.ring.push(&mut self.waiting, index),
+                Step::Fail(cause) => {
+                    cx.fail(index, cause);
+                    cx.ring.retire(index);
+                }
+                Step::Send { link, asks } => {
+                    if let Some((link, slot)) = links.get_mut(link).zip(cx.ring.get_mut(index)) {
+                        slot.asks = asks;
+                        link.adopt(cx, index);
+                        link.settle(cx);
+                    }
+                }
             }
         }
         for node in self.nodes_mut() {
             node.rejects = false;
         }
-    }
-
-    /// Takes a call's next step, and says which that was.
-    fn dispatch<F: FrontEnd>(
-        &mut self,
-        links: &mut [Link],
-        cx: &mut Context<F>,
-        index: Index,
-    ) -> Step {
-        let step = self.next_step(links, cx, index);
-        let step = step.unwrap_or(Step::Fail(Cause::UnknownNode));
-        match step {
-            Step::Wait => {}
-            Step::Fail(cause) => {
-                cx.fail(index, cause);
-                cx.ring.retire(index);
-            }
-            Step::Send { link, asks } => {
-                if let Some((link, slot)) = links.get_mut(link).zip(cx.ring.get_mut(index)) {
-                    slot.asks = asks;
-                    link.adopt(cx, index);
-                    link.settle(cx);
-                }
-            }
-        }
-        step
     }
 
     /// `None` if the call's node is unknown.
@@ -261,10 +202,6 @@ impl<M: Memory> Cluster<M> {
         };
         let id = self.destination(links, cx, route, trip);
         let is_paused = trip.hop == Hop::Paused && !cx.is_due(self.resume_at);
-        // The map may have changed since its redirect, and older calls go by the map.
-        let home = self.home_of(route).and_then(|home| self.node_ref(home));
-        let is_gated =
-            trip.hop == Hop::Moved && home.is_some_and(|it| it.gates & route.gates() != 0);
         let node = self.node_mut(id)?;
         if cx.is_due(request.deadline) || node.rejects {
             return Some(Step::Fail(node.outage.unwrap_or(Cause::TimedOut)));
@@ -272,62 +209,20 @@ impl<M: Memory> Cluster<M> {
         if let Some(lease) = request.terms.lease {
             return self.next_leased_step(links, cx, lease, (route, trip), id, is_paused);
         }
-        // Later calls that are still on the link may be turned away too, and must then follow it.
-        let is_followed = trip.hop == Hop::Paused && node.passed & route.gates() != 0;
-        cx.needs_steering |= is_followed;
-        if is_paused || is_followed || is_gated {
-            node.gates |= route.gates();
-        } else if let Some(link) = node.open_link(links, route) {
+        let (link, ready_link) = (node.link, node.ready_link(links));
+        let is_free = !is_paused && !self.is_behind(cx, index, link);
+        if let Some(link) = ready_link.filter(|_| is_free) {
+            self.note_link(cx, route, link as u8);
             let asks = trip.hop == Hop::Asked;
-            self.guard_home(cx, route, id);
             return Some(Step::Send { link, asks });
         }
+        self.close_gate(route);
+        let node = self.node_mut(id)?;
         node.waiting = node.waiting.saturating_add(1);
-        // A link that came for a call behind a gate would be taken away again, without end.
-        let is_free = node.gates & route.gates() == 0;
+        // A link that came for a call which cannot go would be taken away again, without end.
         if is_free && !mem::replace(&mut node.is_called, true) {
             self.provide(links, cx, id);
         }
-        self.guard_home(cx, route, id);
         Some(Step::Wait)
     }
-
-    /// Closes the gate at the slot's owner behind a call that a redirect sends to another `node`.
-    fn guard_home<F: FrontEnd>(&mut self, cx: &mut Context<F>, route: Route, node: NodeId) {
-        if let Some(home) = self.home_of(route).filter(|&home| home != node)
-            && let Some(home) = self.node_mut(home)
-        {
-            home.gates |= route.gates();
-            cx.needs_steering = true;
-        }
-    }
-
-    /// Gives a slot that has no owner to `node`, so that its calls stay together.
-    fn guess_owner(&mut self, route: Route, node: NodeId) {
-        if let Target::Slot { slot, .. } = route.target()
-            && self.owner(slot).is_none()
-        {
-            self.map.assign(slot..=slot, node.0);
-        }
-    }
-
-    /// The node that new calls with this route go to, if they keep an order.
-    fn home_of(&self, route: Route) -> Option<NodeId> {
-        match route.target() {
-            Target::Slot {
-                only_reads: true, ..
-            } if self.settings.replica_reads => None,
-            Target::Slot { slot, .. } => self.owner(slot),
-            Target::Node(id) => Some(id),
-            Target::Any => None,
-        }
-    }
-}
-
-#[inline]
-fn claim<F: FrontEnd>(cx: &mut Context<F>, request: &Request) -> Option<CallId> {
-    let call = cx.ring.claim(request, request.terms.link() as u8)?;
-    let slot = cx.ring.get_mut(call.index)?;
-    (slot.trip, slot.asks, slot.redirected) = (Trip::NEW, false, false);
-    Some(call)
 }

@@ -1,13 +1,14 @@
 //! Several servers behind one session: Redis Cluster, or a fleet that the client shards itself.
 //!
-//! A routed call goes straight onto its node's link if that is ready. Any other waits in one of two
-//! queues, in its slot of the ring, and [`Cluster::settle`] looks at it again after each change.
+//! A routed call goes straight onto its node's link if that is ready. Any other waits in a
+//! queue, in its slot of the ring, and [`Cluster::settle`] looks at it again after each change.
 
 mod atlas;
 mod berths;
 mod dispatch;
 mod leases;
 mod node;
+mod order;
 mod redirects;
 mod refresh;
 mod route;
@@ -96,9 +97,10 @@ pub struct Cluster<M: Memory> {
     sharding: Option<M::Sharding>,
     /// Whether `nodes` has every primary.
     is_complete: bool,
-    /// Calls that have been redirected. They go ahead of those that are `fresh`.
-    returned: Queue,
-    fresh: Queue,
+    /// The calls that are on no link, oldest first.
+    waiting: Queue,
+    /// The stamp of the last call.
+    stamp: u32,
     /// When the calls that were told to try again do so.
     resume_at: Instant,
     /// When the subscribers that were redirected do.
@@ -171,8 +173,9 @@ impl<M: Memory> Cluster<M> {
             map,
             sharding,
             is_complete: layout == Layout::Fleet,
-            returned: Queue::EMPTY,
-            fresh: Queue::EMPTY,
+            waiting: Queue::EMPTY,
+            // Well after those of calls from before the cluster was found.
+            stamp: 1 << 30,
             resume_at: Instant::default(),
             resubscribe_at: Instant::default(),
             links_freeing: 0,

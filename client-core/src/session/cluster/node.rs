@@ -93,10 +93,10 @@ pub struct Node {
     /// How many calls wait for it, and since when.
     pub(super) waiting: u16,
     pub(super) waiting_since: Instant,
-    /// Each bit holds back the calls of one slot in 64, which might otherwise overtake older ones.
+    /// Each bit stands for one in 64 of its slots, and is set if a call for such a slot is waiting,
+    /// or is on another link than the node's. Later calls may have to let it go first.
     pub(super) gates: u64,
-    /// The gates of the calls that are on its link.
-    pub(super) passed: u64,
+    pub(super) strays: u64,
 }
 
 impl Node {
@@ -119,7 +119,7 @@ impl Node {
             waiting: 0,
             waiting_since: Instant::from_micros(0),
             gates: 0,
-            passed: 0,
+            strays: 0,
         }
     }
 

@@ -62,6 +62,7 @@ impl<M: Memory> Cluster<M> {
     ) -> Option<()> {
         let slot = cx.ring.get_mut(call)?;
         let (link, tries) = (slot.link.into(), slot.trip.tries.saturating_add(1));
+        let has_paused = slot.trip.hop == Hop::Paused;
         if let Target::Node(_) = slot.request.terms.route.target() {
             return None;
         }
@@ -69,7 +70,7 @@ impl<M: Memory> Cluster<M> {
         slot.trip.tries = u8::MAX;
         let (hop, node) = match Redirect::parse(error)? {
             Ok(Redirect::Moved(to)) => match self.learn_owner(link, to) {
-                Some(node) if tries <= PROMPT_MOVES => (Hop::Moved, Some(node)),
+                Some(node) if tries <= PROMPT_MOVES || has_paused => (Hop::Moved, Some(node)),
                 _ => (Hop::Paused, None),
             },
             Ok(Redirect::Ask(to)) => match self.node_at(link, to) {
@@ -108,7 +109,7 @@ impl<M: Memory> Cluster<M> {
             if slot.request.terms.blocking {
                 slot.request.deadline = fresh_deadline;
             }
-            cx.ring.push(&mut self.returned, index);
+            cx.ring.insert(&mut self.waiting, index);
             cx.needs_steering = true;
         }
     }

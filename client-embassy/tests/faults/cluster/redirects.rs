@@ -138,10 +138,11 @@ async fn redirected_calls_keep_their_order_ahead_of_newer_ones() {
     settle().await;
     let _newer = spawn(redis.set("b", 3));
     let other_slot = spawn(redis.incr("a"));
+    two.answer("SET b 1", "+OK").await;
     two.answer("INCR a", ":2").await;
     assert_eq!(other_slot.result().await, Ok(2));
     one.send_error("MOVED 3300 two:7002");
-    for command in ["SET b 1", "SET b 2", "SET b 3"] {
+    for command in ["SET b 2", "SET b 3"] {
         two.expect(command).await;
     }
 }

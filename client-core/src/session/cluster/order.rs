@@ -1,0 +1,93 @@
+//! Keeps the calls of one slot in the order in which they were made.
+//!
+//! A call goes onto a link only if no older call for its slot is waiting or is on another link,
+//! from which it may yet come back. Two masks at the slot's owner spare most calls that search.
+
+use super::{Atlas, Cluster, Memory, Node, NodeId, Route, route::Target};
+use crate::session::{FrontEnd, Slot, context::Context, ring::Index};
+
+impl<M: Memory> Cluster<M> {
+    /// Notes where the shared calls are that links have taken.
+    pub(super) fn find_strays<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        for index in cx.ring.indices() {
+            if let Some(slot) = cx.ring.get(index).filter(|slot| is_shared_on_link(slot))
+                && let Some(berth) = self.berths.get_mut(usize::from(slot.link))
+            {
+                berth.is_busy = true;
+                let (route, link, visited) = (slot.request.terms.route, slot.link, berth.node);
+                self.guess_owner(route, visited);
+                self.note_link(cx, route, link);
+            }
+        }
+    }
+
+    /// A call with this route is on `link`.
+    pub(super) fn note_link<F: FrontEnd>(&mut self, cx: &mut Context<F>, route: Route, link: u8) {
+        if let Some(home) = self.home_of(route).filter(|home| home.link != Some(link)) {
+            home.strays |= route.gates();
+            cx.needs_steering = true;
+        }
+    }
+
+    /// A call with this route waits.
+    pub(super) fn close_gate(&mut self, route: Route) {
+        if let Some(home) = self.home_of(route) {
+            home.gates |= route.gates();
+        }
+    }
+
+    /// Whether a waiting call must let an older one go first, before it goes onto `link`.
+    pub(super) fn is_behind<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        call: Index,
+        link: Option<u8>,
+    ) -> bool {
+        let Some(call) = cx.ring.get(call) else {
+            return false;
+        };
+        let route = call.request.terms.route;
+        let Some(home) = self.home_of(route) else {
+            return false;
+        };
+        if home.gates & route.gates() != 0 {
+            return true;
+        }
+        let is_ahead = |other: &Slot| {
+            other.request.terms.route.to_primary() == route.to_primary()
+                && is_shared_on_link(other)
+                && Some(other.link) != link
+                && other.is_older_than(call)
+        };
+        let is_plain = link.is_some() && home.link == link && home.strays & route.gates() == 0;
+        let is_behind = !is_plain && cx.ring.slots().iter().any(is_ahead);
+        cx.needs_steering |= is_behind;
+        is_behind
+    }
+
+    /// Gives a slot that has no owner to `node`, so that its calls stay together.
+    pub(super) fn guess_owner(&mut self, route: Route, node: NodeId) {
+        if let Target::Slot { slot, .. } = route.target()
+            && self.owner(slot).is_none()
+        {
+            self.map.assign(slot..=slot, node.0);
+        }
+    }
+
+    /// The node that new calls with this route go to, if they keep an order.
+    fn home_of(&mut self, route: Route) -> Option<&mut Node> {
+        let id = match route.target() {
+            Target::Slot {
+                only_reads: true, ..
+            } if self.settings.replica_reads => None,
+            Target::Slot { slot, .. } => self.owner(slot),
+            Target::Node(id) => Some(id),
+            Target::Any => None,
+        };
+        self.node_mut(id?)
+    }
+}
+
+fn is_shared_on_link(slot: &Slot) -> bool {
+    slot.is_on_link() && slot.request.terms.lease.is_none()
+}
