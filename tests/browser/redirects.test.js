@@ -102,7 +102,7 @@ describe("a scripted cluster", () => {
       [1, 3],
       [1, 3],
       ["TRYAGAIN", 24],
-      ["MOVED", 24],
+      ["MOVED", 32],
     ]);
   });
 

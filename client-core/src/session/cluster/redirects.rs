@@ -15,10 +15,15 @@ use crate::{
     time::Span,
 };
 
-/// How often a call is sent, and how long it pauses: about three seconds in all.
-const RESENDS: RetryPolicy =
-    RetryPolicy::exponential(Duration::from_millis(2), Duration::from_millis(250))
-        .with_max_tries(24);
+/// How long a call pauses before it is sent again.
+const PAUSES: RetryPolicy =
+    RetryPolicy::exponential(Duration::from_millis(2), Duration::from_millis(250));
+
+/// How often a call is sent while it is told to wait: about three seconds in all.
+const MAX_TRIES: u8 = 24;
+
+/// A call that has waited that long may still be pointed to the node that is ready for it.
+const MAX_REDIRECTED_TRIES: u8 = MAX_TRIES + 8;
 
 /// A call that is moved more often than this has met nodes that disagree, and gives them time.
 const PROMPT_MOVES: u8 = 3;
@@ -68,7 +73,12 @@ impl<M: Memory> Cluster<M> {
         }
         // Once its caller has seen an error, a transaction has a result and cannot start again.
         slot.trip.tries = u8::MAX;
-        let (hop, node) = match Redirect::parse(error)? {
+        let redirect = Redirect::parse(error)?;
+        let max_tries = match redirect {
+            Ok(Redirect::Moved(_) | Redirect::Ask(_)) => MAX_REDIRECTED_TRIES,
+            _ => MAX_TRIES,
+        };
+        let (hop, node) = match redirect {
             Ok(Redirect::Moved(to)) => match self.learn_owner(link, to) {
                 Some(node) if tries <= PROMPT_MOVES || has_paused => (Hop::Moved, Some(node)),
                 _ => (Hop::Paused, None),
@@ -87,7 +97,8 @@ impl<M: Memory> Cluster<M> {
             Err(MalformedRedirect::Syntax) => return None,
         };
         cx.needs_steering = true;
-        let pause = RESENDS.span(tries.into(), Span(0), cx.random())?;
+        let pause = PAUSES.span(tries.into(), Span(0), cx.random());
+        let pause = pause.filter(|_| tries < max_tries)?;
         if hop == Hop::Paused && self.resume_at <= cx.now {
             self.resume_at = cx.arm_in(pause);
         }

@@ -115,6 +115,19 @@ async fn a_call_pauses_between_tries_and_gives_up_after_24() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
+async fn a_slot_that_moves_at_the_last_try_is_still_followed() {
+    let (redis, _net, mut one, mut two) = pair().await;
+    let call = spawn(redis.incr("b"));
+    for error in ["TRYAGAIN"; 23].into_iter().chain(["MOVED 3300 two:7002"]) {
+        one.expect("INCR b").await;
+        one.send_error(error);
+    }
+    expect(&mut two, "INCR b").await;
+    two.send(":1");
+    assert_eq!(call.result().await, Ok(1));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
 async fn nodes_that_point_at_each_other_end_in_an_error() {
     let (redis, _net, one, two) = pair().await;
     for (mut peer, other) in [(one, "two:7002"), (two, "one:7001")] {
