@@ -162,6 +162,8 @@ impl<C: Connector, R: CryptoRngCore> Connector for TlsConnector<'_, C, R> {
         match (opened, provider.verifier.verdict()) {
             (_, Some(Err(cause))) => Err(cause),
             (Err(TlsError::InsufficientSpace), _) => Err(Cause::TlsBufferTooSmall),
+            // The server may hang up on the certificate before the client's last word is out.
+            (Err(_), Some(Ok(()))) if provider.was_asked => Err(Cause::ClientCertificate),
             (Err(_), _) => Err(Cause::TlsHandshake),
             (Ok(()), None) => Err(Cause::UntrustedServer),
             (Ok(()), Some(Ok(()))) => Ok(Stream::new(tls, transport, hatch, provider.was_asked)),
