@@ -5,7 +5,7 @@
 # Each of $MORE_PORTS, a cluster's for instance, leads from that address to the same port there.
 # QEMU's own forwarding connects only once, so it starts a socat for each connection instead.
 # The board and the network meet at hub 0, where further options can attach more hosts.
-# The firmware's one argument is $DEVICE_NAME.
+# If $DEVICE_NAME is set, it is the firmware's first argument.
 set -eu
 firmware=$1
 shift
@@ -19,7 +19,7 @@ for port in ${MORE_PORTS:-}; do
 done
 exec "${RESPLET_QEMU_ARM:-qemu-system-arm}" -machine mps2-an385 \
     -display none -monitor none -serial null \
-    -semihosting-config "enable=on,target=native,arg=${DEVICE_NAME:-north}" \
+    -semihosting-config "enable=on,target=native${DEVICE_NAME:+,arg=$DEVICE_NAME}" \
     -nic hubport,hubid=0,model=lan9118 \
     -netdev "user,id=user,restrict=on,ipv6=off,$forwards" \
     -netdev hubport,id=uplink,hubid=0,netdev=user \
