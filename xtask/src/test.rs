@@ -39,7 +39,7 @@ const STEPS: &[Step] = &[
 ];
 
 /// The steps that run only when they are named.
-const ON_REQUEST: &[&str] = &["sizes", "sizing"];
+const ON_REQUEST: &[&str] = &["sizing"];
 
 const HOST_WORKSPACES: &[&str] = &[".", "bench/codec", "bench/host", "bench/bridge", "fuzz"];
 const FIRMWARE_WORKSPACES: &[&str] = &[
