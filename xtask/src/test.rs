@@ -169,7 +169,7 @@ fn rust_tests(tools: &mut Tools) -> Result<()> {
 }
 
 fn firmware_tests(tools: &mut Tools) -> Result<()> {
-    need_servers(tools)?;
+    need_all_servers(tools)?;
     build::need_emulator(tools)?;
     let firmware = build::firmware(tools, "tests/firmware", THUMB, "")?;
     tools.set("RESPLET_TEST_FIRMWARE", firmware);
