@@ -164,6 +164,11 @@ describe("a cluster", () => {
 describe("twemproxy and its fleet", () => {
   const inPage = useStack({ kind: "twemproxy", defaults: { proxy: true } });
 
+  it("names the cause when the proxy hangs up on HELLO", async () => {
+    const error = await inPage(({ open, failure }) => failure(open({ proxy: false })));
+    assert.deepEqual([error.code, error.reason], ["NOT_SENT", "ClosedOnHello"]);
+  });
+
   it("works through the proxy", async () => {
     const results = await inPage(async ({ db, open, code }) => {
       const days = 100 * 86_400;
