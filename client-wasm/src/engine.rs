@@ -70,10 +70,7 @@ impl Engine {
                 on_socket,
             );
             let client = Rc::new(RefCell::new(client));
-            let tasks = RefCell::new(Tasks::new(
-                Rc::clone(&client),
-                options.portable_leases() == Some(true),
-            ));
+            let tasks = RefCell::new(Tasks::new(Rc::clone(&client)));
             Shared {
                 client,
                 tasks,

@@ -45,8 +45,6 @@ extern "C" {
     fn proxy(this: &Options) -> Option<bool>;
     #[wasm_bindgen(method, getter = replicaReads)]
     fn replica_reads(this: &Options) -> Option<bool>;
-    #[wasm_bindgen(method, getter = portableLeases)]
-    pub fn portable_leases(this: &Options) -> Option<bool>;
 
     pub type QueueOptions;
 

@@ -66,8 +66,6 @@ export interface ConnectOptions extends Credentials {
   nodeUrl?: ((address: string) => string | URL | undefined) | undefined;
   /** Places keys on these servers, as the client of a sharded fleet. */
   fleet?: Fleet | undefined;
-  /** Keeps leases and semaphores in their portable form on Ruvio too, so that they can be renewed. */
-  portableLeases?: boolean | undefined;
   /** The WebSocket class, where there is no global one. */
   WebSocket?: (new (url: string) => unknown) | undefined;
   /** Hears of each change of a link's state. */
@@ -152,7 +150,6 @@ export function checkConnectOptions(options: ConnectOptions): void {
     maxReplyBytes: whole(1, 256 << 20),
     proxy: ofType("boolean"),
     replicaReads: ofType("boolean"),
-    portableLeases: ofType("boolean"),
     nodeUrl: isFunction,
     fleet: isFleet,
     WebSocket: isFunction,

@@ -13,12 +13,9 @@ for (const [kind, defaults] of [
   ["cluster"],
   ["twemproxy", { proxy: true }],
   ["ruvio"],
-  ["ruvio", { portableLeases: true }],
 ]) {
   describe(`helpers on ${kind} ${JSON.stringify(defaults ?? {})}`, () => {
-    helperSuite(useStack({ kind, defaults, allowed }), {
-      ownLeases: kind === "ruvio" && !defaults,
-    });
+    helperSuite(useStack({ kind, defaults, allowed }));
   });
 }
 

@@ -32,7 +32,6 @@ impl Format for HelperError {
             Self::Busy => write!(f, "Busy"),
             Self::Conflict => write!(f, "Conflict"),
             Self::Invalid(rule) => write!(f, "Invalid({})", rule),
-            Self::Unsupported => write!(f, "Unsupported"),
             Self::NoEntropy => write!(f, "NoEntropy"),
         }
     }

@@ -16,9 +16,6 @@ pub enum HelperError {
     Conflict,
     /// An argument breaks this rule. Nothing was sent.
     Invalid(&'static str),
-    /// Ruvio's own leases and permits can be neither renewed nor asked about.
-    /// See [`Helpers::with_portable_leases`](super::Helpers::with_portable_leases).
-    Unsupported,
     /// The runtime's random bytes were all zero, so no owner token could be made.
     NoEntropy,
 }
@@ -48,7 +45,6 @@ impl fmt::Display for HelperError {
             Self::Busy => "another caller held it until the wait ended",
             Self::Conflict => "the key is in use with another fingerprint",
             Self::Invalid(rule) => rule,
-            Self::Unsupported => "Ruvio's own leases and permits cannot be renewed or asked about",
             Self::NoEntropy => "the source of random bytes gave only zeros",
         })
     }

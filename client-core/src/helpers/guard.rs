@@ -1,6 +1,6 @@
 //! Holding something for a time: a lock, a lease, a permit, or the claim to fill a cache.
 
-use core::{sync::atomic::Ordering::Relaxed, time::Duration};
+use core::time::Duration;
 
 use super::{
     HelperError, Helpers, Runtime, Script, keys::Keys, runtime::Token, script::Period, tries::Tries,
@@ -9,12 +9,10 @@ use crate::{Error, Instant, args::ToArg, command::Driver, time::Span};
 
 /// How one kind of thing is taken.
 pub(super) struct Grant {
-    /// Takes an owner, a time to live, whether Ruvio's command is wanted, and a number of permits.
-    /// Gives nil to refuse, 0 to ask for Ruvio's command, and any other number to grant.
+    /// Takes an owner, a time to live, and perhaps a number of permits. Gives nil to refuse, and a
+    /// number to grant.
     pub(super) script: &'static Script,
     pub(super) suffixes: &'static [&'static str],
-    /// Ruvio's command. Its tokens are beyond Lua's numbers, so no script can send it.
-    pub(super) native: Option<&'static str>,
 }
 
 /// How one kind of thing is kept.
@@ -35,11 +33,10 @@ pub struct Guard<D, R, K> {
     pub(super) key: K,
     pub(super) owner: Token,
     pub(super) ttl: Period,
-    /// What the grant answered: a fencing number, or Ruvio's token.
+    /// What the grant answered: for a lease, its fencing number.
     pub(super) number: u64,
     pub(super) valid_until: Instant,
     upkeep: &'static Upkeep,
-    native: bool,
     /// Released or lost, and so not to be renewed.
     ended: bool,
 }
@@ -60,7 +57,6 @@ impl<D: Driver, R: Runtime, K: ToArg> Guard<D, R, K> {
             number: 0,
             valid_until: Instant::default(),
             upkeep,
-            native: false,
             ended: false,
         })
     }
@@ -73,23 +69,14 @@ impl<D: Driver, R: Runtime, K: ToArg> Guard<D, R, K> {
         permits: Option<u32>,
         wait: Duration,
     ) -> Result<(), HelperError> {
-        let command = grant.native.filter(|_| !helpers.portable_leases);
         let mut tries = Tries::new(helpers, wait);
         loop {
             let sent = helpers.runtime.now();
-            self.native = command.is_some() && helpers.on_ruvio.load(Relaxed);
-            let reply: Result<Option<u64>, _> = if self.native {
-                let args = (command, &self.key, permits, self.ttl);
-                helpers.client.start(args).await
-            } else {
-                let keys = Keys(&self.key, grant.suffixes);
-                let args = (self.owner, self.ttl, command.is_some(), permits);
-                helpers.run(grant.script, keys, args).await
-            };
-            match reply {
-                Ok(Some(0)) if !self.native && command.is_some() => {
-                    helpers.on_ruvio.store(true, Relaxed);
-                }
+            let (keys, args) = (
+                Keys(&self.key, grant.suffixes),
+                (self.owner, self.ttl, permits),
+            );
+            match helpers.run(grant.script, keys, args).await {
                 Ok(Some(number)) => {
                     self.number = number;
                     if self.granted(sent) {
@@ -101,13 +88,7 @@ impl<D: Driver, R: Runtime, K: ToArg> Guard<D, R, K> {
                     (self.owner, self.ended) = (Token::draw(&helpers.runtime)?, false);
                     tries.pause(None).await?;
                 }
-                refused => {
-                    if refused.as_ref().is_err_and(Error::is_unsupported) {
-                        // Another kind of server has taken Ruvio's place.
-                        helpers.on_ruvio.store(false, Relaxed);
-                    }
-                    tries.pause(refused.err()).await?;
-                }
+                refused => tries.pause(refused.err()).await?,
             }
         }
     }
@@ -150,18 +131,10 @@ impl<D: Driver, R: Runtime, K: ToArg> Guard<D, R, K> {
     /// dropped; it may then be called again.
     pub async fn release(&mut self) -> Result<bool, HelperError> {
         self.end();
-        Ok(if self.native {
-            let args = ("RELEASE", &self.key, self.number);
-            self.helpers.client.start(args).await?
-        } else {
-            self.update(Some(Period::ZERO)).await?
-        })
+        Ok(self.update(Some(Period::ZERO)).await?)
     }
 
     async fn confirm(&mut self, ttl: Option<Period>) -> Result<bool, HelperError> {
-        if self.native && !self.ended {
-            return Err(HelperError::Unsupported);
-        }
         if !self.ended && !self.update(ttl).await? {
             self.end();
         }

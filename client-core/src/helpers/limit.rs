@@ -11,13 +11,15 @@ use crate::{args::ToArg, command::Driver};
 
 /// Like [`BUCKET`], it gives what remains and the milliseconds to wait, which are 0 if allowed.
 /// A key lives through the last millisecond of its `PTTL`.
+///
+/// Ruvio's `LIMIT` is not used: after a restart, its last window can stay shut for ever.
 pub(super) const WINDOW: Script = script!(
-    "local max,window,left=int(1,1),int(2,1)
-if ruvio then left=call('LIMIT',k,max,window) else
- left=call('INCRBY',k,0)<max and max-call('INCR',k)
- if call('PTTL',k)<0 then call('PEXPIRE',k,window) end
-end
-return left and {left,0} or {0,math.max(call('PTTL',k),0)+1}"
+    "local max,window=int(1,1),int(2,1)
+local used=tonumber(call('GET',k) or 0) or call('INCRBY',k,0)
+if used<max then call('SET',k,used+1,'KEEPTTL') end
+local ttl=call('PTTL',k)
+if ttl<0 then used=0 call('SET',k,1,'PX',window) end
+return used<max and {max-used-1,0} or {0,ttl+1}"
 );
 
 /// `used` counts `period` for each token and falls by `max` each millisecond, so it stays whole.

@@ -1,4 +1,8 @@
 //! Locks, leases and semaphores.
+//!
+//! Ruvio's `LEASE` and `SEMAPHORE` are not used. They cannot renew, or know an owner whose grant got
+//! lost; fencing numbers start again with the key; and no script can hold a permit's 64-bit token,
+//! so they would not pass a proxy.
 
 use core::{
     ops::{Deref, DerefMut},
@@ -28,7 +32,6 @@ pub(super) const LOCK: Script = script!(vacancy!(), "call('SET',k,ARGV[1],'PX',t
 
 /// The fencing number goes back as text, because Lua's numbers are exact only up to 2^53.
 pub(super) const LEASE: Script = script!(
-    "if ruvio and ARGV[3]=='1' then return 0 end\n",
     vacancy!(),
     clock!(),
     "if call('INCR',KEYS[2])<micros then call('SET',KEYS[2],micros) end
@@ -37,11 +40,14 @@ return call('GET',KEYS[2])"
 );
 
 /// The lock is the last key, so that one that is derived can follow the key that routes it.
+///
+/// Only Ruvio needs the `SET`, for its log. A Redis that is out of memory would refuse it.
 pub(super) const UPDATE: Script = script!(
     "k=KEYS[#KEYS]
 if call('GET',k)~=ARGV[1] then return 0 end
 if not ARGV[2] then return 1 end
 if int(2,0)==0 then return call('DEL',k) end
+if ruvio then call('SET',k,ARGV[1]) end
 return call('PEXPIRE',k,int(2,1))"
 );
 
@@ -96,7 +102,6 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
         const GRANT: Grant = Grant {
             script: &LOCK,
             suffixes: &[],
-            native: None,
         };
         let mut guard = Guard::new(self, &LOCK_UPKEEP, key, ttl)?;
         guard.acquire(self, &GRANT, None, wait).await?;
@@ -134,7 +139,6 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
         const GRANT: Grant = Grant {
             script: &LEASE,
             suffixes: &["fence"],
-            native: Some("LEASE"),
         };
         check_derivable(&key)?;
         let mut guard = Guard::new(self, &LOCK_UPKEEP, key, ttl)?;
@@ -162,7 +166,6 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
         const GRANT: Grant = Grant {
             script: &presence::ENTER,
             suffixes: &[],
-            native: Some("SEMAPHORE"),
         };
         const UPKEEP: Upkeep = Upkeep {
             script: &presence::UPDATE,

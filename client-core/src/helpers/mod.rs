@@ -31,10 +31,7 @@ mod scope;
 mod script;
 mod tries;
 
-use core::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Duration,
-};
+use core::time::Duration;
 
 pub use cache::Fill;
 pub use error::HelperError;
@@ -93,9 +90,6 @@ pub struct Helpers<D, R> {
     client: Client<D>,
     runtime: R,
     backoff: RetryPolicy,
-    portable_leases: bool,
-    /// Whether a script has said that it ran on Ruvio.
-    on_ruvio: AtomicBool,
 }
 
 impl<D: Driver, R: Runtime> Helpers<D, R> {
@@ -107,37 +101,12 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
             client,
             runtime,
             backoff: BACKOFF,
-            portable_leases: false,
-            on_ruvio: AtomicBool::new(false),
         }
     }
 
     /// Sets the pauses between the tries of a wait. They double from 2 ms to 200 ms by default.
     pub fn with_backoff(self, backoff: RetryPolicy) -> Self {
         Self { backoff, ..self }
-    }
-
-    /// Keeps leases and semaphores in their portable form on Ruvio too.
-    ///
-    /// They can then be renewed and pass through a proxy, and fencing numbers survive a loss of
-    /// data. They no longer share a key with clients that use `LEASE` and `SEMAPHORE`.
-    pub fn with_portable_leases(self) -> Self {
-        Self {
-            portable_leases: true,
-            ..self
-        }
-    }
-
-    /// Whether a lease or a permit has shown that the server is Ruvio.
-    pub fn is_on_ruvio(&self) -> bool {
-        self.on_ruvio.load(Relaxed)
-    }
-
-    /// Starts from what [`is_on_ruvio`](Self::is_on_ruvio) of earlier helpers said, which saves a
-    /// round trip there.
-    pub fn assuming_ruvio(self, on_ruvio: bool) -> Self {
-        let on_ruvio = on_ruvio.into();
-        Self { on_ruvio, ..self }
     }
 
     /// The client that they send through.
@@ -150,7 +119,6 @@ impl<D: Driver, R: Runtime> Clone for Helpers<D, R> {
     fn clone(&self) -> Self {
         Self {
             runtime: self.runtime.clone(),
-            on_ruvio: self.on_ruvio.load(Relaxed).into(),
             ..*self
         }
     }

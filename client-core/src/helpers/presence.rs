@@ -26,9 +26,7 @@ end
 
 /// Takes what a [`Grant`](super::guard::Grant) does. Gives 1 to a new member and 2 to a known one.
 pub(super) const ENTER: Script = script!(
-    "if ruvio and ARGV[3]=='1' then return 0 end
-local ttl,max=int(2,1),ARGV[4] and int(4,1)
-",
+    "local ttl,max=int(2,1),ARGV[3] and int(3,1)\n",
     roster!(),
     "local known=call('ZSCORE',k,ARGV[1])
 if not known and max and call('ZCARD',k)>=max then return done(false) end

@@ -7,7 +7,7 @@ use core::{
     task::Poll,
 };
 
-use super::{Guard, HelperError, Runtime, runtime::until};
+use super::{Guard, Runtime, runtime::until};
 use crate::{Instant, args::ToArg, command::Driver, time::Span};
 
 /// Renewals are at most this far apart, and a [`Tenure`] looks at most twice as far ahead.
@@ -140,7 +140,6 @@ impl<D: Driver, R: Runtime, K: ToArg> Guard<D, R, K> {
             next = match self.renew().await {
                 Ok(true) if !tenure.is_lost() => sent.after(usual),
                 Ok(_) => break,
-                Err(HelperError::Unsupported) => sent.after(LONGEST_PAUSE),
                 Err(_) => runtime.now().after(Span(usual.0 / 4)),
             };
             tenure.extend_to(self.valid_until);

@@ -5,6 +5,10 @@
 //!
 //! While a slot moves, a key that a script has removed belongs to the other node, and using it again
 //! fails. So a removal comes last, unless it is of expired members, which is safe to repeat.
+//!
+//! Ruvio replays its log by the present clock, so a key is gone at the first expiry that has passed
+//! since. `PEXPIRE` alone then loses the key, and `INCR` makes one that never expires. So a step on
+//! a key that expires writes both its value and its expiry, as `SET` does, with `KEEPTTL` too.
 
 use core::time::Duration;
 

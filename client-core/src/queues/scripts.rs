@@ -93,6 +93,7 @@ local owner=call('GET',lease)
 local mine=owner and owner:sub(1,32)==ARGV[1] and tonumber(owner:sub(33))
 if report==-3 then
  if mine~=held then return{0} end
+ if ruvio then call('SET',lease,owner) end
  call('PEXPIRE',lease,ttl) settle(items)
  return{1}
 elseif mine==held and report>=0 then

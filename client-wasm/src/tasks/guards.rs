@@ -27,9 +27,6 @@ pub(super) async fn hold(
         b"lease" => (helpers.lease(key, ttl, wait).await).map(|it| (it.fence(), it.into_guard())),
         _ => (helpers.permit(key, count(call, 2)?, ttl, wait).await).map(|it| (0, it)),
     };
-    if kind != b"lock" {
-        cx.lore.on_ruvio.set(helpers.is_on_ruvio());
-    }
     let (fence, mut guard) = granted?;
     question.answer_count(fence);
     loop {

@@ -13,11 +13,7 @@ use crate::batch::Call;
 pub(super) type Helpers<'a> = helpers::Helpers<&'a Context, &'a Context>;
 
 pub(super) async fn run(cx: &Context, question: &mut Question) -> Result<(), HelperError> {
-    let mut helpers = Helpers::new(Client::new(cx), cx);
-    if cx.lore.portable_leases {
-        helpers = helpers.with_portable_leases();
-    }
-    let helpers = &helpers.assuming_ruvio(cx.lore.on_ruvio.get());
+    let helpers = &Helpers::new(Client::new(cx), cx);
     let mut call = question.call.clone();
     let (head, call) = (call.take_args(2), &call);
     let (name, key) = (head.arg(0), head.arg(1));

@@ -51,10 +51,9 @@ pub struct Tasks {
     pub lore: Rc<Lore>,
 }
 
-/// What the helpers and queues of all tasks share.
+/// What the queues of all tasks share.
+#[derive(Default)]
 pub struct Lore {
-    portable_leases: bool,
-    on_ruvio: Cell<bool>,
     /// No two are the same.
     queue_settings: RefCell<Vec<Settings>>,
 }
@@ -107,17 +106,13 @@ impl Context {
 }
 
 impl Tasks {
-    pub fn new(client: Rc<RefCell<Client>>, portable_leases: bool) -> Self {
+    pub fn new(client: Rc<RefCell<Client>>) -> Self {
         Self {
             client,
             tasks: Vec::new(),
             members: Vec::new(),
             scripts: Scripts::default(),
-            lore: Rc::new(Lore {
-                portable_leases,
-                on_ruvio: Cell::new(false),
-                queue_settings: RefCell::default(),
-            }),
+            lore: Rc::default(),
         }
     }
 

@@ -3,8 +3,7 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 
-/** `ownLeases` is for Ruvio, whose own leases and permits cannot be renewed. */
-export function helperSuite(inPage, { ownLeases = false } = {}) {
+export function helperSuite(inPage) {
   it("gives locks, leases and permits to no more than their owners", async () => {
     const results = await inPage(async ({ db, code, until }) => {
       const LONG = 3_600_000;
@@ -37,7 +36,7 @@ export function helperSuite(inPage, { ownLeases = false } = {}) {
       held: [null, "TAKEN"],
       steps: [true, true, true, true, false, false, 0],
       foreign: [false, false, "another's"],
-      leased: [null, ownLeases ? "UNSUPPORTED" : true, true],
+      leased: [null, true, true],
       permits: 2,
     });
   });

@@ -12,7 +12,7 @@ use tokio::{task::block_in_place, time::sleep};
 use crate::{
     contention::{CLIENTS, History},
     harness::{Helpers, LONG, SHORT, block_on, config, forbidden, giving},
-    suite::{self, Leases},
+    suite,
 };
 
 /// Nothing fails over, however busy the machine is.
@@ -28,24 +28,24 @@ fn connect(cluster: &Cluster) -> Helpers<impl Driver + use<>> {
     Helpers::new(redis, HostRuntime)
 }
 
-fn conforms(kind: Kind, args: &[&str], leases: Leases) {
+fn conforms(kind: Kind, args: &[&str]) {
     let cluster = Cluster::start(kind, 3, 0, args);
-    block_on(async { suite::run(&connect(&cluster), leases).await });
+    block_on(async { suite::run(&connect(&cluster)).await });
 }
 
 #[test]
 fn redis() {
-    conforms(Kind::Redis, &STEADY, Leases::Portable);
+    conforms(Kind::Redis, &STEADY);
 }
 
 #[test]
 fn valkey() {
-    conforms(Kind::Valkey, &STEADY, Leases::Portable);
+    conforms(Kind::Valkey, &STEADY);
 }
 
 #[test]
 fn ruvio() {
-    conforms(Kind::Ruvio, &[], Leases::Ruvios);
+    conforms(Kind::Ruvio, &[]);
 }
 
 #[test]

@@ -4,64 +4,59 @@ use resplet_embassy::{Protocol, helpers::HostRuntime};
 use resplet_tests::{Kind, Server, Twemproxy};
 
 use crate::{
-    harness::{Direct, Helpers, block_on, client, config, connect},
-    suite::{self, Leases},
+    harness::{Helpers, block_on, client, config},
+    suite,
 };
 
-fn alone(kind: Kind, protocol: Protocol, leases: Leases) {
+fn alone(kind: Kind, protocol: Protocol) {
     let server = Server::start(kind, &[]);
     block_on(async {
         let redis = client(config(server.port()).with_protocol(protocol));
-        suite::run(&Helpers::new(redis, HostRuntime), leases).await;
+        suite::run(&Helpers::new(redis, HostRuntime)).await;
     });
 }
 
 /// twemproxy routes by the first key alone, and here without hash tags.
-fn behind_twemproxy(kind: Kind, prepare: fn(Direct) -> Direct) {
+fn behind_twemproxy(kind: Kind) {
     let servers = [(); 3].map(|()| Server::start(kind, &[]));
     let proxy = Twemproxy::start(&servers.each_ref().map(Into::into), None);
     block_on(async {
         let redis = client(config(proxy.address().port()).with_proxy_mode().unwrap());
-        let helpers = prepare(Helpers::new(redis, HostRuntime));
-        suite::run(&helpers, Leases::Portable).await;
+        suite::run(&Helpers::new(redis, HostRuntime)).await;
     });
 }
 
 #[test]
 fn redis() {
-    alone(Kind::Redis, Protocol::Resp3, Leases::Portable);
+    alone(Kind::Redis, Protocol::Resp3);
 }
 
 #[test]
 fn valkey() {
-    alone(Kind::Valkey, Protocol::Resp3, Leases::Portable);
+    alone(Kind::Valkey, Protocol::Resp3);
 }
 
 #[test]
 fn old_redis() {
-    alone(Kind::OldRedis, Protocol::Resp2, Leases::Portable);
+    alone(Kind::OldRedis, Protocol::Resp2);
 }
 
 #[test]
 fn ruvio() {
-    alone(Kind::Ruvio, Protocol::Resp3, Leases::Ruvios);
-}
-
-#[test]
-fn ruvio_with_portable_leases() {
-    let server = Server::start(Kind::Ruvio, &[]);
-    block_on(async {
-        let helpers = connect(server.port()).with_portable_leases();
-        suite::run(&helpers, Leases::Portable).await;
-    });
+    alone(Kind::Ruvio, Protocol::Resp3);
 }
 
 #[test]
 fn redis_behind_twemproxy() {
-    behind_twemproxy(Kind::Redis, |helpers| helpers);
+    behind_twemproxy(Kind::Redis);
+}
+
+#[test]
+fn valkey_behind_twemproxy() {
+    behind_twemproxy(Kind::Valkey);
 }
 
 #[test]
 fn ruvio_behind_twemproxy() {
-    behind_twemproxy(Kind::Ruvio, Helpers::with_portable_leases);
+    behind_twemproxy(Kind::Ruvio);
 }

@@ -274,8 +274,7 @@ fn with_cuts_and_restarts(kind: Kind) {
                     false => relay.faults().cut_after = Some(rng.usize(..1000)),
                 }
             }
-            // Ruvio 0.2.10 now and then crashes as it replays its own log.
-            if stage % 2 == 1 && kind != Kind::Ruvio {
+            if stage % 2 == 1 {
                 block_in_place(|| server.restart());
             }
         })

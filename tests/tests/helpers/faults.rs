@@ -110,8 +110,6 @@ fn a_grant_that_comes_after_its_time_is_not_held() {
 #[test]
 fn a_lost_grant_is_asked_for_again_without_waiting_on_itself() {
     relayed(async |helpers, relay, _| {
-        let helpers = helpers.clone().with_portable_leases();
-        assert!(helpers.try_lease("warm", LONG).await.is_ok());
         let lose_reply = || assert!(!std::mem::replace(&mut relay.faults().lose_reply, true));
 
         lose_reply();
@@ -273,12 +271,35 @@ fn fences_keep_growing_after_a_restart_that_loses_the_data() {
     for kind in [Kind::Redis, Kind::Ruvio] {
         let mut server = Server::start(kind, &[]);
         block_on(async {
-            let helpers = connect(server.port()).with_portable_leases();
+            let helpers = connect(server.port());
             let mut before = helpers.lease("k", LONG, PATIENCE).await.unwrap();
             server.restart();
             let after = helpers.lease("k", LONG, PATIENCE).await.unwrap();
             assert!(after.fence() > before.fence());
             assert_eq!(before.is_held().await, Ok(false));
+        });
+    }
+}
+
+#[test]
+fn a_restart_keeps_what_was_renewed_and_revives_nothing() {
+    for kind in [Kind::Redis, Kind::Ruvio] {
+        let mut server = Server::durable(kind, &[]);
+        block_on(async {
+            let helpers = connect(server.port());
+            let mut lock = helpers.lock("lock", LONG, LONG).await.unwrap();
+            // The log must hold an expiry of the lock that has passed by the restart.
+            server.run(&["PEXPIRE", "lock", "2000"]);
+            assert_eq!(lock.renew().await, Ok(true));
+            for _ in 0..3 {
+                let window = Duration::from_secs(2);
+                assert!(helpers.rate_limit("window", 2, window).await.is_ok());
+            }
+            until(async || pttl(&helpers, "window").await == -2).await;
+
+            server.restart();
+            assert!(server.command::<i64>(&["PTTL", "lock"]) > 0, "{kind:?}");
+            assert_eq!(server.command::<i64>(&["PTTL", "window"]), -2, "{kind:?}");
         });
     }
 }

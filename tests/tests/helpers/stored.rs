@@ -4,9 +4,11 @@ use std::{collections::BTreeMap, time::Duration};
 
 use resplet_core::args::render;
 use resplet_embassy::helpers::{Derived, Fill, Filter, HelperError};
-use resplet_tests::{Kind, Server};
+use resplet_tests::{Kind, Server, redis};
 
-use crate::harness::{Direct, LONG, assert_invalid, block_on, code, connect, forbidden, giving};
+use crate::harness::{
+    Direct, LONG, assert_invalid, block_on, code, connect, delete, forbidden, giving,
+};
 
 /// Leaves one key of each kind, and calls `look` while the last is being filled.
 async fn store_everything(helpers: &Direct, look: impl FnOnce()) -> Result<(), HelperError> {
@@ -117,24 +119,41 @@ fn ruvio_keeps_its_own_keys_which_its_own_commands_share() {
             .unwrap()
     });
     let number = |words: &[&str]| server.command::<Option<u64>>(words);
-    assert_eq!(number(&["LEASE", "lease", "1000"]), None);
-    assert_eq!(number(&["SEMAPHORE", "permit", "1", "1000"]), None);
-    assert_eq!(number(&["LIMIT", "window", "5", "1000"]), Some(3));
     assert_eq!(number(&["ONCE", "once", "1000"]), Some(0));
     assert_eq!(number(&["BF.EXISTS", "seen", "abc"]), Some(1));
     let record: Vec<String> = server.command(&["IDEM", "act", "BEGIN", "f", "other", "1000"]);
     assert_eq!(record, ["completed", "v"]);
+}
 
+#[test]
+fn ruvios_own_leases_and_the_helpers_refuse_each_others_keys() {
+    let server = Server::start(Kind::Ruvio, &[]);
+    let own = |key| {
+        let commands = [
+            &["LEASE", key, "60000"][..],
+            &["SEMAPHORE", key, "9", "60000"],
+        ];
+        commands.map(|words| redis::cmd(words[0]).arg(&words[1..]).clone())
+    };
     block_on(async {
-        let portable = connect(server.port()).with_portable_leases();
-        assert_eq!(code(portable.try_lease("lease", LONG).await), "WRONGTYPE");
-        assert_eq!(
-            code(portable.try_permit("permit", 9, LONG).await),
-            "WRONGTYPE"
+        let helpers = connect(server.port());
+        let _held = (
+            helpers.lease("lease", LONG, LONG).await.unwrap(),
+            helpers.permit("permit", 9, LONG, LONG).await.unwrap(),
         );
-        assert!(portable.try_lease("mixed", LONG).await.unwrap().is_some());
-        let native = connect(server.port());
-        assert_eq!(code(native.try_lease("mixed", LONG).await), "WRONGTYPE");
+        for command in ["lease", "permit"].into_iter().flat_map(own) {
+            let error = command.exec(&mut server.connection()).unwrap_err();
+            assert_eq!(error.code(), Some("WRONGTYPE"));
+        }
+        for command in own("theirs") {
+            command.exec(&mut server.connection()).unwrap();
+            assert_eq!(code(helpers.try_lease("theirs", LONG).await), "WRONGTYPE");
+            assert_eq!(
+                code(helpers.try_permit("theirs", 9, LONG).await),
+                "WRONGTYPE"
+            );
+            delete(&helpers, "theirs").await;
+        }
     });
 }
 

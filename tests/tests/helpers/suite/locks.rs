@@ -6,7 +6,6 @@ use resplet_core::command::Driver;
 use resplet_embassy::{Script, helpers::HelperError};
 use tokio::time::sleep;
 
-use super::Leases;
 use crate::harness::{Helpers, LONG, PATIENCE, SHORT, delete, get, pttl, until};
 
 /// Short enough to outlast, and long enough to renew on a busy machine.
@@ -80,18 +79,12 @@ pub async fn a_scope_tells_its_body_of_a_loss(helpers: &Helpers<impl Driver>) {
     assert_eq!(pttl(helpers, "stolen").await, -1);
 }
 
-pub async fn fences_grow(helpers: &Helpers<impl Driver>, leases: Leases) {
+pub async fn fences_grow(helpers: &Helpers<impl Driver>) {
     let mut expired = helpers.lease("fenced", SHORT, PATIENCE).await.unwrap();
     let mut lease = helpers.lease("fenced", LONG, PATIENCE).await.unwrap();
     assert!(lease.fence() > expired.fence());
     assert_eq!(expired.release().await, Ok(false));
     assert!(helpers.try_lease("fenced", LONG).await.unwrap().is_none());
-    if leases == Leases::Ruvios {
-        assert_eq!(lease.renew().await, Err(HelperError::Unsupported));
-        assert_eq!(lease.is_held().await, Err(HelperError::Unsupported));
-        assert_eq!(lease.release().await, Ok(true));
-        return;
-    }
     assert_eq!(lease.renew().await, Ok(true));
 
     // A script, because a proxy finds the derived key only through the caller's.
@@ -113,7 +106,7 @@ pub async fn fences_grow(helpers: &Helpers<impl Driver>, leases: Leases) {
     }
 }
 
-pub async fn a_semaphore_counts_its_holders(helpers: &Helpers<impl Driver>, leases: Leases) {
+pub async fn a_semaphore_counts_its_holders(helpers: &Helpers<impl Driver>) {
     let permit = |ttl| helpers.permit("pumps", 3, ttl, PATIENCE);
     let (mut first, mut second) = (permit(LONG).await.unwrap(), permit(LONG).await.unwrap());
     let mut crashed = permit(SHORT).await.unwrap();
@@ -128,11 +121,7 @@ pub async fn a_semaphore_counts_its_holders(helpers: &Helpers<impl Driver>, leas
             .is_none()
     );
 
-    let renewed = match leases {
-        Leases::Portable => Ok(true),
-        Leases::Ruvios => Err(HelperError::Unsupported),
-    };
-    assert_eq!(first.renew().await, renewed);
+    assert_eq!(first.renew().await, Ok(true));
     assert_eq!(first.release().await, Ok(true));
     assert_eq!(first.release().await, Ok(false));
     let fourth = helpers.try_permit("pumps", 3, LONG).await.unwrap().unwrap();

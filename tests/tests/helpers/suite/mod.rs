@@ -9,22 +9,15 @@ use resplet_core::command::Driver;
 
 use crate::harness::Helpers;
 
-/// The form that leases and permits take.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Leases {
-    Portable,
-    Ruvios,
-}
-
-pub async fn run(helpers: &Helpers<impl Driver>, leases: Leases) {
+pub async fn run(helpers: &Helpers<impl Driver>) {
     join_all([
         locks::a_lock_has_one_owner(helpers).boxed_local(),
         locks::an_old_owner_cannot_touch_the_next(helpers).boxed_local(),
         locks::a_wait_ends_with_a_release_or_in_busy(helpers).boxed_local(),
         locks::a_scope_renews_and_releases(helpers).boxed_local(),
         locks::a_scope_tells_its_body_of_a_loss(helpers).boxed_local(),
-        locks::fences_grow(helpers, leases).boxed_local(),
-        locks::a_semaphore_counts_its_holders(helpers, leases).boxed_local(),
+        locks::fences_grow(helpers).boxed_local(),
+        locks::a_semaphore_counts_its_holders(helpers).boxed_local(),
         fills::one_factory_serves_a_crowd(helpers).boxed_local(),
         fills::a_failed_factory_hands_over(helpers).boxed_local(),
         fills::a_dead_filler_is_replaced(helpers).boxed_local(),
