@@ -159,3 +159,39 @@ async fn a_dead_peer_is_noticed_behind_a_dropped_call_that_had_no_deadline() {
     peer.expect_close().await;
     assert_eq!(redis.status().cause, Some(Cause::Silent));
 }
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_long_command_has_its_time_anew_while_it_moves_and_leaves_none_to_the_next() {
+    let (Rig { redis, .. }, mut peer) = connected().await;
+    let value = "v".repeat(8 * 1024);
+    peer.pipe().window = Some(0);
+    let long = spawn(redis.set("k", value.clone()));
+    for kibibytes in 1..=8 {
+        sleep(TIMEOUT * 4 / 5).await;
+        peer.pipe().window = Some(kibibytes * 1024);
+    }
+    peer.answer(&format!("SET k {value}"), "+OK").await;
+    assert_eq!(long.result().await, Ok(true));
+
+    peer.pipe().window = Some(0);
+    let (start, short) = (Instant::now(), spawn(redis.set("k", [b'v'; 900])));
+    sleep(TIMEOUT / 2).await;
+    peer.pipe().window = None;
+    assert_eq!(short.result().await, unknown(Cause::TimedOut));
+    assert_elapsed(start, TIMEOUT);
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_short_reply_gets_no_time_for_the_bytes_of_earlier_ones() {
+    let (Rig { redis, .. }, mut peer) = connected().await;
+    let earlier = spawn(redis.get::<()>("a"));
+    peer.answer("GET a", &bulk(&"v".repeat(1000))).await;
+    assert_eq!(earlier.result().await, Ok(Some(())));
+
+    let (start, call) = (Instant::now(), spawn(redis.get::<()>("b")));
+    sleep(TIMEOUT / 2).await;
+    peer.answer("GET b", &format!("$900 {}", "v".repeat(800)))
+        .await;
+    assert_eq!(call.result().await, unknown(Cause::TimedOut));
+    assert_elapsed(start, TIMEOUT);
+}

@@ -14,7 +14,6 @@ mod replies;
 mod runner;
 mod scans;
 mod streams;
-mod stress;
 mod subscriptions;
 mod topics;
 mod transactions;

@@ -202,20 +202,19 @@ async fn neglect<F: Future + Unpin>(mut work: F) -> Option<F::Output> {
     }
 }
 
-fn check_deadline(form: Form, keys: &[Key], outcomes: &[Outcome], is_early: bool) {
+fn check_deadline(form: Form, keys: &[Key], started_at: u64, is_early: bool) {
     let encoded_at = keys.iter().map(|key| key.record(|it| it.encoded_at)).max();
-    let taken = running_time() - encoded_at.unwrap();
-    let is_unsent = outcomes
-        .iter()
-        .all(|it| matches!(it, Err(Error::NotSent(_))));
-    let allowed = match form {
-        // It ends with `UNWATCH`, which is a call of its own.
-        Form::Watch => 3 * TIMEOUT,
-        _ if is_early => 3 * TIMEOUT,
-        _ if is_unsent && !form.is_leased() => TIMEOUT,
-        // A reply that has begun, or a blocking call that is redirected, has its time anew.
-        _ => 2 * TIMEOUT + WAIT,
+    let last_sent_at = encoded_at.unwrap().max(started_at);
+    let (from, timeouts) = match form {
+        // Its body may run again, and it ends with `UNWATCH`, which is a call of its own.
+        Form::Watch => (last_sent_at, 3),
+        // These have their time anew when they are sent, and again as they go on.
+        Form::Blocking | Form::Download | Form::Upload => (last_sent_at, 2),
+        _ => (started_at, 1),
     };
+    let wait = if form == Form::Blocking { WAIT } else { 0 };
+    let allowed = (timeouts + u64::from(is_early)) * TIMEOUT + wait;
+    let taken = running_time() - from;
     assert!(
         taken <= allowed + GRACE,
         "{} outlived its deadline by {} us",
@@ -229,7 +228,7 @@ pub async fn caller(redis: Client<impl Driver>) {
     for _ in 0..CALLS {
         pause(0..longest_rest).await;
         let (form, faults) = (Form::random(), world(|world| world.faults));
-        let keys = form.keys();
+        let (keys, started_at) = (form.keys(), running_time());
         // A call that must first learn whether there is a cluster takes its place in line, and
         // starts its own deadline, only after that.
         let is_early = world(|it| it.topology.is_cluster && !it.has_answered);
@@ -242,7 +241,7 @@ pub async fn caller(redis: Client<impl Driver>) {
             2 if faults.parks => neglect(&mut work).await,
             _ => {
                 let outcomes = work.as_mut().await;
-                check_deadline(form, &keys, &outcomes, is_early);
+                check_deadline(form, &keys, started_at, is_early);
                 let is_stalled = |it: &Outcome| {
                     matches!(
                         it,

@@ -25,7 +25,6 @@ impl Key {
             let id = records.len();
             records.push(Record {
                 tag,
-                encoded_at: running_time(),
                 ..Record::default()
             });
             Self { id, tag }
@@ -70,7 +69,7 @@ impl ToArg for Key {
 #[derive(Debug, Default)]
 pub struct Record {
     tag: usize,
-    /// When the client last looked at it: a command that goes out in parts has its time anew.
+    /// When the client last looked at it.
     pub encoded_at: u64,
     /// Its caller was attentive, and it went over the shared links.
     pub keeps_order: bool,
@@ -166,17 +165,10 @@ impl Ledger {
 }
 
 /// No client that pipelines can keep two commands in order if a node turns the first away, and
-/// gives another answer to the second, which is already behind it. Nor does this one
-/// if the first is told to try again.
+/// gives another answer to the second, which is already behind it.
 fn were_parted_by_a_node(early: &Record, late: &Record) -> bool {
-    let is_pause = |it: &Option<String>| {
-        it.as_ref()
-            .is_some_and(|it| it.starts_with("-TRYAGAIN") || it.starts_with("-CLUSTERDOWN"))
-    };
     let mut refusals = early.arrivals.iter().filter(|(_, it)| it.is_some());
-    refusals.any(|first| {
-        (late.arrivals.iter()).any(|it| it.0 == first.0 && (it.1 != first.1 || is_pause(&first.1)))
-    })
+    refusals.any(|first| (late.arrivals.iter()).any(|it| it.0 == first.0 && it.1 != first.1))
 }
 
 /// The errors that a healthy network allows.

@@ -4,16 +4,14 @@ use core::mem;
 
 use resp_nostd::Token;
 
-use super::{Link, Phase, Wire, errands::SUBSCRIPTIONS, subscriptions::Occasion};
+use super::{
+    BYTES_PER_RENEWAL, Link, Phase, Wire, errands::SUBSCRIPTIONS, subscriptions::Occasion,
+};
 use crate::{
     Cause,
     reply::Item,
     session::{CallId, Flow, FrontEnd, MAIN_LINK, Reader, cluster, context::Context},
 };
-
-/// A reply that is still arriving has its time anew with each this many bytes. A large value thus
-/// gets through a slow link, and a trickle does not keep a call waiting.
-const BYTES_PER_RENEWAL: usize = 1024;
 
 /// Whose frame is being read. It is the connection's state, so no caller can leave it half done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -230,7 +228,7 @@ impl Link {
             && let Some(slot) = cx.ring.get(index)
             && slot.commands::<F>() <= self.wire.commands_answered
         {
-            self.wire.commands_answered = 0;
+            (self.wire.commands_answered, self.wire.bytes_read) = (0, 0);
             self.load = self.load.saturating_sub(F::ROUTES.into());
             self.wire.errands.handle_answered(index);
             cx.ring.pop(&mut self.wire.written);

@@ -19,6 +19,10 @@ use super::{
 };
 use crate::{Cause, Instant, args::Cursor, config::Protocol};
 
+/// A call has its time anew once this many of its bytes have moved. A large value thus gets through
+/// a slow link, and neither a trickle nor a run of redirects keeps a short call waiting.
+const BYTES_PER_RENEWAL: usize = 1024;
+
 /// Memory for one connection at a time.
 #[derive(Clone, Debug)]
 #[repr(C)] // Small fields first, where a Cortex-M0 reaches them in one instruction.
@@ -74,8 +78,10 @@ struct Wire {
     commands_ahead: u32,
     /// How many commands of the oldest call are answered.
     commands_answered: u32,
-    /// Bytes of long replies since a deadline was last renewed.
+    /// Bytes of the oldest call's replies since its deadline was last renewed.
     bytes_read: usize,
+    /// Bytes in the bufferfuls that the first queued call has filled.
+    bytes_encoded: usize,
     /// How far the command that is being encoded has come.
     cursor: Cursor,
     parser: Parser,
@@ -97,6 +103,7 @@ impl Wire {
         commands_ahead: 0,
         commands_answered: 0,
         bytes_read: 0,
+        bytes_encoded: 0,
         cursor: Cursor::START,
         parser: Parser::new(),
     };

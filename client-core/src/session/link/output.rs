@@ -2,7 +2,7 @@
 
 use core::mem;
 
-use super::{Link, Phase, subscriptions::Occasion};
+use super::{BYTES_PER_RENEWAL, Link, Phase, subscriptions::Occasion};
 use crate::{
     InvalidArgument,
     args::{Outbox, Progress, ToArgs},
@@ -74,6 +74,7 @@ impl Link {
                 }
                 let blocking = slot.request.terms.blocking;
                 (self.wire.commands_encoded, self.wire.asked) = (0, false);
+                self.wire.bytes_encoded = 0;
                 self.start_owing(cx);
                 cx.ring.pop(&mut self.queued);
                 cx.ring.push(&mut self.wire.encoded, index);
@@ -83,8 +84,8 @@ impl Link {
                 self.start_owing(cx);
                 self.wire.blocked = stop == Progress::OutOfRoom;
                 cx.attention = true;
-                // What is larger than the outbox has its time anew with each bufferful.
-                self.is_mid_call()
+                // A stream has its time anew with each piece, and a long call with each bufferful.
+                self.is_mid_call() && (!self.wire.blocked || self.is_long(outbox))
             }
             Err(_) => {
                 cx.ring.release(index);
@@ -96,6 +97,13 @@ impl Link {
         }
         self.settle(cx);
         progress.map(|_| false)
+    }
+
+    /// Counts a bufferful of the call that is being encoded.
+    fn is_long(&mut self, outbox: &Outbox<'_>) -> bool {
+        let so_far = self.wire.bytes_encoded.min(BYTES_PER_RENEWAL);
+        self.wire.bytes_encoded = so_far + outbox.bytes().len();
+        self.wire.bytes_encoded >= BYTES_PER_RENEWAL
     }
 
     pub(in crate::session) fn poll_write<F: FrontEnd>(

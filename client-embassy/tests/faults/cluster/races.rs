@@ -1,6 +1,6 @@
 //! Rare meetings of events, each first seen in the simulation.
 
-use resplet_embassy::LinkState;
+use resplet_embassy::{Cause, LinkState};
 
 use super::*;
 
@@ -104,4 +104,18 @@ async fn a_call_that_waits_its_turn_takes_no_link_from_the_one_ahead() {
     let _second = spawn(redis.incr("b"));
     settle().await;
     assert!(matches!(redis.status().state, LinkState::Ready(_)));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_redirect_gives_no_more_time_to_a_command_that_is_longer_than_the_buffer() {
+    let (redis, _net, mut one, mut two) = pair().await;
+    let value = "v".repeat(600);
+    let command = format!("SET b {value}");
+    let (start, call) = (tokio::time::Instant::now(), spawn(redis.set("b", value)));
+    one.expect(&command).await;
+    tokio::time::sleep(TIMEOUT / 2).await;
+    one.send_error("MOVED 3300 two:7002");
+    expect(&mut two, &command).await;
+    assert_eq!(call.result().await, unknown(Cause::TimedOut));
+    assert_elapsed(start, TIMEOUT);
 }
