@@ -8,15 +8,18 @@ use super::{
 };
 use crate::{args::ToArg, command::Driver, reply::FromReply};
 
-/// Drops expired members. `done(reply)` lets the key expire with the last of the others.
+/// `live` says whether any member is present. Only then are the expired ones dropped at once, as the
+/// key must not be removed before `done(reply)`, which lets it expire with its last member.
 macro_rules! roster {
     () => {
         concat!(
             clock!(),
-            "call('ZREMRANGEBYSCORE',k,'-inf',now)
+            "local function last() return tonumber(call('ZRANGE',k,-1,-1,'WITHSCORES')[2] or 0) end
+local function tidy() return call('ZREMRANGEBYSCORE',k,'-inf',now) end
+local live=last()>now and tidy()
 local function done(reply)
- local last=call('ZRANGE',k,-1,-1,'WITHSCORES')[2]
- if last then call('PEXPIREAT',k,math.min(math.ceil(tonumber(last)),2^52)) end
+ local at=last()
+ if at>now then call('PEXPIREAT',k,math.min(math.ceil(at),2^52)) else call('DEL',k) end
  return reply
 end
 "
@@ -28,9 +31,10 @@ end
 pub(super) const ENTER: Script = script!(
     "local ttl,max=int(2,1),ARGV[3] and int(3,1)\n",
     roster!(),
-    "local known=call('ZSCORE',k,ARGV[1])
-if not known and max and call('ZCARD',k)>=max then return done(false) end
+    "local known=live and call('ZSCORE',k,ARGV[1])
+if live and not known and max and call('ZCARD',k)>=max then return done(false) end
 call('ZADD',k,now+ttl,ARGV[1])
+if not live then tidy() end
 return done(known and 2 or 1)"
 );
 
@@ -38,13 +42,13 @@ return done(known and 2 or 1)"
 pub(super) const UPDATE: Script = script!(
     "local ttl=ARGV[2] and int(2,0)\n",
     roster!(),
-    "if not call('ZSCORE',k,ARGV[1]) then return done(0) end
+    "if not (live and call('ZSCORE',k,ARGV[1])) then return done(0) end
 if ttl==0 and call('ZCARD',k)==1 then return call('DEL',k) end
 if ttl==0 then call('ZREM',k,ARGV[1]) elseif ttl then call('ZADD',k,now+ttl,ARGV[1]) end
 return done(1)"
 );
 
-pub(super) const LIST: Script = script!(roster!(), "return done(call('ZRANGE',k,0,-1))");
+pub(super) const LIST: Script = script!(roster!(), "return done(live and call('ZRANGE',k,0,-1) or {})");
 
 impl<D: Driver, R: Runtime> Helpers<D, R> {
     /// Counts `member` as present at `key` for `ttl` by the server's clock, and says whether it was

@@ -4,7 +4,7 @@
 //! lies in a device's flash, so it is terse, and the Rust beside it has the comments.
 //!
 //! While a slot moves, a key that a script has removed belongs to the other node, and using it again
-//! fails. So a removal comes last, unless it is of expired members, which is safe to repeat.
+//! fails. So a removal comes last.
 //!
 //! Ruvio replays its log by the present clock, so a key is gone at the first expiry that has passed
 //! since. `PEXPIRE` alone then loses the key, and `INCR` makes one that never expires. So a step on
@@ -40,8 +40,10 @@ end
 
 /// Sets `micros` and `now`, in milliseconds, from the server's clock.
 ///
-/// Ruvio has no `TIME`, but the time is what a known expiry and `PTTL` differ by. That replaces the
+/// Ruvio has no `TIME`, but the time is what a known expiry and `PTTL` differ by. That removes the
 /// expiry of `k`, which the script must then set anew.
+///
+/// It must not stay: Ruvio can crash when a small sorted set changes while it has an expiry.
 macro_rules! clock {
     () => {
         "local micros
@@ -49,7 +51,7 @@ if ruvio then
  local made=call('EXISTS',k)==0 and call('SET',k,'')
  call('PEXPIREAT',k,2^52)
  micros=(2^52-call('PTTL',k))*1000
- if made then call('DEL',k) end
+ call(made and 'DEL' or 'PERSIST',k)
 else
  local time=call('TIME')
  micros=time[1]*1e6+time[2]

@@ -57,6 +57,7 @@ return{tonumber(call('HGET',k,'format') or 0),tonumber(call('HGET',k,'buckets') 
 /// anyone does. Gives the new length, 0 for a known id, or -1 if the queue is full.
 ///
 /// `RPUSH` is the first write, which is the one that a server out of memory refuses.
+/// [`clock!`] says why Ruvio needs the `PERSIST`.
 pub(crate) const ENQUEUE: Script = script!(
     "local limit,window,id=int(2,0),int(3,1),ARGV[4]~='' and ARGV[4]\n",
     queue!(),
@@ -66,9 +67,11 @@ local n=call('RPUSH',items,ARGV[1])
 if ARGV[5] then call('HSET',locks,name,now..' '..ARGV[5]) end
 settle(items)
 if id then
+ local ttl=math.max(window,call('PTTL',ids))
+ if ruvio then call('PERSIST',ids) end
  call('ZREMRANGEBYSCORE',ids,0,now)
  call('ZADD',ids,now+window,id)
- call('PEXPIRE',ids,math.max(window,call('PTTL',ids)))
+ call('PEXPIRE',ids,ttl)
 end
 return{n,unsaid}"
 );

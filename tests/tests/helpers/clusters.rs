@@ -67,6 +67,10 @@ fn steps_that_remove_keys_finish_while_their_slot_moves() {
             .await
             .unwrap();
         let mut permit = helpers.permit("{t}pumps", 1, LONG, LONG).await.unwrap();
+        // A set outlives its last member by up to a millisecond. These do so for longer.
+        for key in ["{t}joined", "{t}left", "{t}listed"] {
+            cluster.nodes()[cluster.owner_of(slot)].run(&["ZADD", key, "1", "expired"]);
+        }
         sleep(2 * SHORT).await;
 
         let refresh = helpers.get_or_create("{t}cache", fresh, async || {
@@ -75,6 +79,10 @@ fn steps_that_remove_keys_finish_while_their_slot_moves() {
         });
         assert_eq!(refresh.await.unwrap(), "new");
         assert_eq!(permit.release().await, Ok(true));
+        assert_eq!(helpers.join("{t}joined", "new", LONG).await, Ok(true));
+        assert_eq!(helpers.client().zcard("{t}joined").await, Ok(1));
+        assert_eq!(helpers.leave("{t}left", "expired").await, Ok(false));
+        assert_eq!(helpers.present("{t}listed").await, Ok(Vec::<String>::new()));
         cluster.finish_move(slot, 1 - cluster.owner_of(slot));
         let hit = helpers.get_or_create("{t}cache", fresh, forbidden).await;
         assert_eq!(hit.unwrap(), "new");

@@ -303,3 +303,20 @@ fn a_restart_keeps_what_was_renewed_and_revives_nothing() {
         });
     }
 }
+
+/// A small sorted set moves in Ruvio's memory when it changes, and its expiry then points at where
+/// it was. These keys make the set's own name cover that place, on which Ruvio panics.
+#[test]
+fn ruvio_outlives_a_presence_set_that_moves_in_its_memory() {
+    let server = Server::start(Kind::Ruvio, &[]);
+    block_on(async {
+        let (helpers, key) = (connect(server.port()), "the-room-of-the-greenhouse");
+        server.run(&["SET", "a", "x"]);
+        assert_eq!(helpers.join(key, "m", LONG).await, Ok(true));
+        server.run(&["SET", "z", "x"]);
+        server.run(&["DEL", "a"]);
+        assert_eq!(helpers.join(key, "n", LONG).await, Ok(true));
+        assert_eq!(helpers.leave(key, "n").await, Ok(true));
+        assert!(pttl(&helpers, key).await > 0);
+    });
+}
