@@ -1,16 +1,19 @@
 //! The suite and the contention checker, on clusters.
 
-use resplet_core::command::Driver;
+use resplet_core::command::{Client, Driver};
 use resplet_embassy::{
     HostConnector, Resources,
     cluster::{self, ClusterResources, Servers},
     helpers::{Fill, HostRuntime},
 };
 use resplet_tests::{Cluster, Kind};
-use tokio::{task::block_in_place, time::sleep};
+use tokio::{
+    task::{AbortHandle, block_in_place},
+    time::sleep,
+};
 
 use crate::{
-    contention::{CLIENTS, History},
+    contention::History,
     harness::{Helpers, LONG, SHORT, block_on, config, forbidden, giving},
     suite,
 };
@@ -18,14 +21,18 @@ use crate::{
 /// Nothing fails over, however busy the machine is.
 const STEADY: [&str; 2] = ["--cluster-node-timeout", "60000"];
 
-fn connect(cluster: &Cluster) -> Helpers<impl Driver + use<>> {
+fn start(port: u16) -> (Client<impl Driver>, AbortHandle) {
     let resources = Box::leak(Box::new(Resources::<16, 256, 256, 3>::new()));
     let map = Box::leak(Box::new(ClusterResources::<8, 16, 3>::new()));
-    let (config, servers) = (config(cluster.nodes()[0].port()), Servers::cluster(&[]));
+    let (config, servers) = (config(port), Servers::cluster(&[]));
     let (redis, mut runner) =
         cluster::new([HostConnector; 3], config, servers, (resources, map), 1).unwrap();
-    tokio::spawn(async move { runner.run().await });
-    Helpers::new(redis, HostRuntime)
+    let task = tokio::spawn(async move { runner.run().await });
+    (redis, task.abort_handle())
+}
+
+fn connect(cluster: &Cluster) -> Helpers<impl Driver + use<>> {
+    Helpers::new(start(cluster.nodes()[0].port()).0, HostRuntime)
 }
 
 fn conforms(kind: Kind, args: &[&str]) {
@@ -96,8 +103,9 @@ fn contention_outlasts_slot_moves_and_a_restart() {
     let mut cluster = Cluster::start(Kind::Redis, 3, 0, &args);
     let slot = resp_nostd::key_slot(b"shared");
     block_on(async {
-        let clients: Vec<_> = (0..CLIENTS).map(|_| connect(&cluster)).collect();
-        History::check(&clients, 4, async |stage| {
+        let port = cluster.nodes()[0].port();
+        let start = |_| start(port);
+        History::check(start, 4, async |stage| {
             let owner = cluster.owner_of(slot);
             if stage == 2 {
                 return block_in_place(|| cluster.restart(owner));

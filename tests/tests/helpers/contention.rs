@@ -1,4 +1,5 @@
-//! Fifty clients use every helper on the same keys, while links are cut and the server restarts.
+//! Fifty clients use every helper on the same keys, while links are cut and they and the server
+//! restart.
 //!
 //! They write down what they were granted, by one clock. A step that fails grants nothing.
 
@@ -12,23 +13,28 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use resplet_core::command::Driver;
+use resplet_core::command::{Client, Driver};
 use resplet_embassy::{
     Error, Instant,
     helpers::{Fill, Filter, Guard, HelperError, HostRuntime, Runtime},
 };
 use resplet_tests::{Kind, Server};
-use tokio::{task::block_in_place, time::sleep};
+use tokio::{
+    task::{AbortHandle, block_in_place},
+    time::{sleep, timeout},
+};
 
 use crate::{
-    harness::{Helpers, LONG, PATIENCE, SHORT, block_on, connect, until},
+    harness::{Helpers, LONG, PATIENCE, SHORT, block_on, config, connect, start, until},
     relay::Relay,
 };
 
-pub const CLIENTS: usize = 50;
+const CLIENTS: usize = 50;
 const PERMITS: u32 = 3;
 const LIMIT: u32 = 40;
 const KINDS_OF_STEP: usize = 13;
+const FILL: usize = 5;
+const ACT: usize = 6;
 /// Steps that must end between two upheavals, and at most how many one client takes.
 const STEPS_PER_STAGE: usize = 400;
 const MOST_STEPS: usize = 100_000;
@@ -42,6 +48,7 @@ pub struct History {
 #[derive(Default)]
 struct Records {
     steps: usize,
+    restarts: usize,
     /// When a guard was relied on, and its fencing number.
     holds: BTreeMap<&'static str, Vec<(Instant, Instant, u64)>>,
     admitted: BTreeMap<&'static str, u32>,
@@ -60,15 +67,13 @@ impl History {
     }
 
     /// Runs the clients until `upheaval` has had `stages` turns, then checks what they saw.
-    pub async fn check(
-        clients: &[Helpers<impl Driver>],
+    pub async fn check<D: Driver>(
+        start: impl Fn(usize) -> (Client<D>, AbortHandle),
         stages: usize,
         mut upheaval: impl AsyncFnMut(usize),
     ) {
         let history = Self::default();
-        let work = (0..)
-            .zip(clients)
-            .map(|(seed, helpers)| history.work(helpers, seed));
+        let work = (0..CLIENTS).map(|number| history.work(&start, number));
         tokio::join!(join_all(work), async {
             for stage in 0..=stages {
                 let goal = history.records().steps + STEPS_PER_STAGE;
@@ -82,15 +87,32 @@ impl History {
         history.records().verify();
     }
 
-    async fn work(&self, helpers: &Helpers<impl Driver>, seed: u64) {
-        let mut rng = fastrand::Rng::with_seed(seed);
+    async fn work<D: Driver>(
+        &self,
+        start: impl Fn(usize) -> (Client<D>, AbortHandle),
+        number: usize,
+    ) {
+        let mut rng = fastrand::Rng::with_seed(number as u64);
+        let (mut redis, mut runner) = start(number);
         for _ in (0..MOST_STEPS).take_while(|_| !self.over.load(Relaxed)) {
             // New keys keep coming, so that first calls keep meeting faults.
             let round = (self.records().steps / 100) as i64;
-            match self
-                .step(helpers, rng.usize(..KINDS_OF_STEP), round, rng.i64(..))
-                .await
-            {
+            let (helpers, kind) = (Helpers::new(redis, HostRuntime), rng.usize(..KINDS_OF_STEP));
+            let step = self.step(&helpers, kind, round, rng.i64(..));
+            // One that died in a fill or an action would rightly hold up the others.
+            let dies = rng.usize(..40) == 0 && ![FILL, ACT].contains(&kind);
+            let life = if dies {
+                Duration::from_millis(rng.u64(..5))
+            } else {
+                LONG
+            };
+            let Ok(outcome) = timeout(life, step).await else {
+                runner.abort();
+                (redis, runner) = start(number);
+                self.records().restarts += 1;
+                continue;
+            };
+            match outcome {
                 Ok(()) | Err(HelperError::Busy) => self.records().steps += 1,
                 Err(HelperError::Call(Error::NotSent(_) | Error::OutcomeUnknown(_))) => {}
                 Err(HelperError::Call(Error::Server(error)))
@@ -141,7 +163,7 @@ impl History {
                 *self.records().admitted.entry("bucket").or_default() +=
                     u32::from(admission.allowed);
             }
-            5 => {
+            FILL => {
                 let fill = Fill {
                     claim: LONG,
                     wait: PATIENCE,
@@ -151,7 +173,7 @@ impl History {
                     helpers.get_or_create(key("cache"), fill, async || run("factory").await);
                 assert_eq!(value.await?, round);
             }
-            6 => {
+            ACT => {
                 let outcome =
                     helpers.idempotent(key("act"), "f", LONG, async || run("action").await);
                 assert_eq!(outcome.await?.into_value(), round);
@@ -231,6 +253,7 @@ impl History {
 
 impl Records {
     fn verify(&mut self) {
+        assert!(self.restarts > 0);
         for (what, most) in [("lock", 1), ("lease", 1), ("permit", PERMITS as usize)] {
             let holds = self.holds.get_mut(what).expect(what);
             holds.sort();
@@ -265,9 +288,9 @@ fn with_cuts_and_restarts(kind: Kind) {
     let mut server = Server::durable(kind, &[]);
     block_on(async {
         let relays = join_all((0..CLIENTS).map(|_| Relay::start(server.address()))).await;
-        let clients: Vec<_> = relays.iter().map(|relay| connect(relay.port)).collect();
+        let start = |number: usize| start(config(relays[number].port));
         let mut rng = fastrand::Rng::with_seed(3);
-        History::check(&clients, 6, async |stage| {
+        History::check(start, 6, async |stage| {
             for relay in &relays {
                 match rng.bool() {
                     true => relay.faults().lose_reply = true,

@@ -7,6 +7,7 @@ use resplet_embassy::{
     Client, Config, Error, HostConnector, Resources, RetryPolicy,
     helpers::{self, HelperError, HostHelpers, HostRuntime},
 };
+use tokio::task::AbortHandle;
 
 pub type Helpers<D> = helpers::Helpers<D, HostRuntime>;
 /// The helpers of a client of one server.
@@ -34,10 +35,15 @@ pub fn config(port: u16) -> Config<'static> {
 
 /// A client with a device's capacities and a single link.
 pub fn client(config: Config<'static>) -> Client<'static> {
+    start(config).0
+}
+
+/// Like [`client`], with the task that runs it.
+pub fn start(config: Config<'static>) -> (Client<'static>, AbortHandle) {
     let resources = Box::leak(Box::new(Resources::<8, 256, 256>::new()));
     let (redis, mut runner) = resplet_embassy::new(HostConnector, config, resources, 1);
-    tokio::spawn(async move { runner.run().await });
-    redis
+    let task = tokio::spawn(async move { runner.run().await });
+    (redis, task.abort_handle())
 }
 
 pub fn connect(port: u16) -> Direct {
