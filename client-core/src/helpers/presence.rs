@@ -48,7 +48,10 @@ if ttl==0 then call('ZREM',k,ARGV[1]) elseif ttl then call('ZADD',k,now+ttl,ARGV
 return done(1)"
 );
 
-pub(super) const LIST: Script = script!(roster!(), "return done(live and call('ZRANGE',k,0,-1) or {})");
+pub(super) const LIST: Script = script!(
+    roster!(),
+    "return done(live and call('ZRANGE',k,0,-1) or {})"
+);
 
 impl<D: Driver, R: Runtime> Helpers<D, R> {
     /// Counts `member` as present at `key` for `ttl` by the server's clock, and says whether it was
