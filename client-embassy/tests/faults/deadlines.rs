@@ -195,3 +195,15 @@ async fn a_short_reply_gets_no_time_for_the_bytes_of_earlier_ones() {
     assert_eq!(call.result().await, unknown(Cause::TimedOut));
     assert_elapsed(start, TIMEOUT);
 }
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn pushes_give_no_time_to_a_pipeline_that_is_half_answered() {
+    let (Rig { redis, .. }, mut peer) = connected().await;
+    let start = Instant::now();
+    let call = spawn(redis.pipeline((redis.incr("a"), redis.incr("b"))));
+    peer.answer("INCR a", ":1").await;
+    sleep(TIMEOUT / 2).await;
+    (0..200).for_each(|_| peer.send(">2 +invalidate _"));
+    assert_eq!(call.result().await, (Ok(1), unknown(Cause::TimedOut)));
+    assert_elapsed(start, TIMEOUT);
+}

@@ -1,7 +1,7 @@
 //! The real client on a fake clock, against a model server and a model cluster, from a seed.
 //!
 //! `RESPLET_SEED=N` runs one seed and tells all that happens. `RESPLET_SEEDS=N` runs that many,
-//! or as many of them as fit in `RESPLET_SECONDS`.
+//! from `RESPLET_FIRST_SEED` on.
 
 mod callers;
 #[path = "../faults/harness/command.rs"]
@@ -15,7 +15,7 @@ mod subscribers;
 mod topology;
 mod world;
 
-use std::{env, panic, thread, time::Instant};
+use std::{env, panic, thread};
 
 use ledger::Tally;
 
@@ -56,13 +56,8 @@ fn no_reply_is_wrong_or_lost() {
     }
     let seeds = setting("RESPLET_SEEDS").unwrap_or(SEEDS);
     let threads = thread::available_parallelism().unwrap().get();
-    let (start, seconds) = (
-        Instant::now(),
-        setting("RESPLET_SECONDS").unwrap_or(u64::MAX),
-    );
-    let has_time = move |_: &u64| start.elapsed().as_secs() < seconds;
-    let share =
-        |first| thread::spawn(move || run((first..seeds).step_by(threads).take_while(has_time)));
+    let start = setting("RESPLET_FIRST_SEED").unwrap_or(0);
+    let share = |skip| thread::spawn(move || run((start + skip..start + seeds).step_by(threads)));
     let (mut tally, mut failures) = (Tally::default(), Vec::new());
     for share in Vec::from_iter((0..threads as u64).map(share)) {
         let (more, failed) = share.join().unwrap();

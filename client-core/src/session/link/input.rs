@@ -44,6 +44,8 @@ impl Link {
         if offered > 0 && matches!(self.phase, Phase::Ready | Phase::Draining) {
             self.timer = cx.now;
         }
+        // Messages for subscribers are no progress of a reply.
+        let mut unowned = 0;
         while let Some(&type_byte) = input.first()
             && self.is_connected()
         {
@@ -62,12 +64,17 @@ impl Link {
                 break;
             }
             self.wire.reader_warned = false;
-            if !self.read_tokens(cx, input, capacity, owner, reader) {
+            let before = input.len();
+            let has_read = self.read_tokens(cx, input, capacity, owner, reader);
+            if owner.is_none() {
+                unowned += before - input.len();
+            }
+            if !has_read {
                 break;
             }
         }
         if self.wire.is_mid_reply() {
-            self.note_progress(cx, offered - input.len());
+            self.note_progress(cx, offered - input.len() - unowned);
         }
         if was_held && !self.wire.held {
             cx.attention = true;
