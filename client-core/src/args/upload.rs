@@ -2,6 +2,8 @@
 
 use core::cell::Cell;
 
+use resp_nostd::MAX_LEN;
+
 use super::{ArgWriter, Fragment, ToArg, ToArgs, count, visit};
 use crate::InvalidArgument;
 
@@ -71,6 +73,7 @@ impl<'b, A: ToArgs> Streamed<'b, A> {
         }
         match uploads {
             2.. => Err(InvalidArgument::Unstable),
+            1 if self.len > MAX_LEN as usize => Err(InvalidArgument::TooLong),
             1 if self.buffer.is_empty() => Err(InvalidArgument::BufferTooSmall),
             _ => Ok(()),
         }

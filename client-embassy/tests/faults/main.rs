@@ -6,6 +6,7 @@ mod groups;
 mod handshake;
 mod harness;
 mod held;
+mod limits;
 mod order;
 mod parked;
 mod pipelines;

@@ -2,7 +2,7 @@
 
 use std::{sync::Mutex, time::Duration};
 
-use resplet_embassy::{Cause, LinkState, RetryPolicy};
+use resplet_embassy::{Cause, Error, LinkState, RetryPolicy};
 use tokio::time::{Instant, sleep};
 
 use crate::harness::*;
@@ -140,4 +140,22 @@ async fn a_network_that_is_down_times_out_and_then_recovers() {
     let call = spawn(redis.incr("n"));
     net.greet().await.answer("INCR n", ":1").await;
     assert_eq!(call.result().await, Ok(1));
+}
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_demoted_server_is_dialled_again_once_it_has_answered() {
+    let (Rig { redis, net, .. }, mut peer) = connected().await;
+    let (write, read) = (spawn(redis.incr("n")), spawn(redis.get::<u32>("n")));
+    peer.expect("INCR n").await;
+    peer.send_error("READONLY You can't write against a read only replica.");
+    assert!(
+        matches!(write.result().await, Err(Error::Server(error)) if error.code() == "READONLY")
+    );
+    let next = spawn(redis.incr("n"));
+    peer.answer("GET n", ":7").await;
+    assert_eq!(read.result().await, Ok(Some(7)));
+    peer.expect_close().await;
+    net.greet().await.answer("INCR n", ":8").await;
+    assert_eq!(next.result().await, Ok(8));
+    assert_eq!(redis.status().cause, Some(Cause::Demoted));
 }

@@ -56,13 +56,10 @@ async fn an_error_longer_than_the_buffer_keeps_its_beginning() {
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]
-async fn nesting_of_any_depth_is_survived() {
-    assert_eq!(decode(&("*1 ".repeat(12) + ":1")).await, Ok(()));
-    let (Rig { redis, .. }, mut peer) = connected().await;
-    let call = spawn(redis.ping());
-    peer.answer("PING", &("*1 ".repeat(10_000) + ":1")).await;
-    let result = call.result().await;
-    assert!(result == Ok(()) || result == unknown(Cause::Protocol));
+async fn nesting_of_any_depth_leaves_the_link_in_step() {
+    for depth in [12, 10_000] {
+        assert_eq!(decode(&("*1 ".repeat(depth) + ":1")).await, Ok(()));
+    }
 }
 
 #[tokio::test(flavor = "local", start_paused = true)]

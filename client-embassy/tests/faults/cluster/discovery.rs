@@ -28,7 +28,6 @@ async fn a_dead_seed_gives_way_to_the_next_at_once() {
     assert_elapsed(start, std::time::Duration::ZERO);
 }
 
-/// Case 35.
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_node_with_no_host_is_on_the_host_that_answers() {
     for host in ["_", "$-1", "$0 "] {
@@ -39,7 +38,6 @@ async fn a_node_with_no_host_is_on_the_host_that_answers() {
     }
 }
 
-/// Case 37.
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn the_table_and_both_redirects_are_rewritten() {
     let servers = Servers::cluster(&[]).with_rewrite(&|address| match address.host {

@@ -2,6 +2,7 @@
 
 mod channels;
 mod discovery;
+mod limits;
 mod nodes;
 mod races;
 mod redirects;

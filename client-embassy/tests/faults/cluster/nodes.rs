@@ -39,7 +39,6 @@ async fn a_busy_link_delivers_its_replies_before_it_moves_on() {
     }
 }
 
-/// Case 42.
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_lost_seed_s_calls_go_to_its_successor_with_no_redirect() {
     let (redis, net, one, mut two) = pair().await;

@@ -2,7 +2,6 @@ use resplet_embassy::{Cause, Error};
 
 use super::*;
 
-/// Cases 34 and 36.
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn moved_names_a_node_in_any_form() {
     for (named, dialled) in [
@@ -44,7 +43,6 @@ async fn a_redirect_that_leads_nowhere_is_an_error_and_nothing_is_dialled() {
     }
 }
 
-/// Case 38.
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn only_the_redirected_command_of_a_pipeline_is_sent_again() {
     for error in ["MOVED 7365 two:7002", "ASK 7365 two:7002", "TRYAGAIN"] {
@@ -67,7 +65,6 @@ async fn only_the_redirected_command_of_a_pipeline_is_sent_again() {
     }
 }
 
-/// Case 39.
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn asking_goes_once_before_multi_and_changes_no_slot() {
     let (redis, _net, mut one, mut two) = pair().await;
@@ -92,7 +89,6 @@ async fn asking_goes_once_before_multi_and_changes_no_slot() {
     one.expect("INCR b").await;
 }
 
-/// Case 40.
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn a_call_pauses_between_tries_and_gives_up_after_24() {
     for error in ["TRYAGAIN", "CLUSTERDOWN"] {
@@ -193,23 +189,4 @@ async fn a_redirected_exec_is_not_sent_again_without_its_watch() {
         settle().await;
     }
     assert_eq!(call.result().await, Ok(1));
-}
-
-/// Case 43.
-#[tokio::test(flavor = "local", start_paused = true)]
-async fn a_demoted_server_is_dialled_again_once_it_has_answered() {
-    let (Rig { redis, net, .. }, mut peer) = connected().await;
-    let (write, read) = (spawn(redis.incr("n")), spawn(redis.get::<u32>("n")));
-    peer.expect("INCR n").await;
-    peer.send_error("READONLY You can't write against a read only replica.");
-    assert!(
-        matches!(write.result().await, Err(Error::Server(error)) if error.code() == "READONLY")
-    );
-    let next = spawn(redis.incr("n"));
-    peer.answer("GET n", ":7").await;
-    assert_eq!(read.result().await, Ok(Some(7)));
-    peer.expect_close().await;
-    net.greet().await.answer("INCR n", ":8").await;
-    assert_eq!(next.result().await, Ok(8));
-    assert_eq!(redis.status().cause, Some(Cause::Demoted));
 }

@@ -60,7 +60,6 @@ async fn a_pipeline_makes_one_write_to_each_node() {
     );
 }
 
-/// Case 41.
 #[tokio::test(flavor = "local", start_paused = true)]
 async fn keys_that_must_share_a_slot_are_refused_before_sending() {
     let (redis, _net, mut one, mut two) = pair().await;
