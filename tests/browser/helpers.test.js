@@ -2,22 +2,36 @@ import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { describe, it } from "node:test";
 import { promisify } from "node:util";
-import { helperSuite } from "./support/helper-suite.js";
 import { useStack } from "./support/stack.js";
 
 // The bridge's default policy must admit the helpers' scripts.
 const allowed = ["FLUSHALL"];
 
-for (const [kind, defaults] of [
-  ["valkey", { protocol: 2 }],
-  ["cluster"],
-  ["twemproxy", { proxy: true }],
-  ["ruvio"],
-]) {
-  describe(`helpers on ${kind} ${JSON.stringify(defaults ?? {})}`, () => {
-    helperSuite(useStack({ kind, defaults, allowed }));
-  });
-}
+/** Nothing fails over, however busy the machine is. */
+const STEADY = ["--cluster-node-timeout", "60000"];
+
+const settings = {
+  alone: (kind) => ({ kind, defaults: { protocol: kind === "valkey" ? 2 : 3 } }),
+  "in a cluster": (members) => ({
+    kind: "cluster",
+    members,
+    serverArgs: members === "ruvio" ? [] : STEADY,
+  }),
+  "behind twemproxy": (members) => ({ kind: "twemproxy", members, defaults: { proxy: true } }),
+};
+
+// The checks mostly wait, so several servers take them at once.
+describe("the helpers' conformance suite", { concurrency: 3 }, () => {
+  for (const [name, setting] of Object.entries(settings)) {
+    for (const kind of ["redis", "valkey", "ruvio"]) {
+      describe(`${kind} ${name}`, () => {
+        const inPage = useStack({ ...setting(kind), allowed });
+        const run = async (kit) => (await import("/helper-suite/index.js")).runChecks(kit);
+        it("passes", async () => assert.deepEqual(await inPage(run), {}));
+      });
+    }
+  }
+});
 
 describe("helpers on redis", () => {
   const contender = ["run", "-q", "--locked", "-p", "resplet-tests", "--example", "lock-contender"];
@@ -26,7 +40,6 @@ describe("helpers on redis", () => {
       (await promisify(execFile)("cargo", [...contender, `redis://127.0.0.1:${port}`])).stdout,
     );
   const inPage = useStack({ allowed, orders: { contend } });
-  helperSuite(inPage);
 
   it("releases at the end of `await using`, and outlasts the signal of its wait", async () => {
     const results = await inPage(async ({ db, code }) => {
@@ -49,28 +62,6 @@ describe("helpers on redis", () => {
     });
     assert.deepEqual(results.slice(0, 3), ["stop", true, 0]);
     assert.match(results[3], /OUTCOME_UNKNOWN|NOT_SENT/);
-  });
-
-  it("renews a scope, tells it of a loss, and releases when it throws", async () => {
-    const results = await inPage(async ({ db, until, sleep }) => {
-      const kept = await db.withLock("k", 2400, 0, (tenure) => sleep(2600).then(tenure.isLost));
-      const lost = await db.withLock("k", 900, 0, async ({ signal, isLost }) => {
-        await db.set("k", "another's");
-        await until(() => signal.aborted);
-        return isLost();
-      });
-      const thrown = await db
-        .withLock("j", 60_000, 0, () => Promise.reject("broken"))
-        .catch(String);
-      return [kept, lost, await db.get("k"), thrown, await db.exists("j")];
-    });
-    assert.deepEqual(results, [
-      { value: false, lost: false },
-      { value: true, lost: true },
-      "another's",
-      "broken",
-      0,
-    ]);
   });
 
   it("reads a guard as lost, and keeps its link, while timers do not fire", async () => {

@@ -16,6 +16,9 @@ export function program(variable) {
   return path;
 }
 
+// Each running program has a listener for `exit`.
+process.setMaxListeners(64);
+
 function launch(path, args, cwd) {
   const child = spawn(path, args, { cwd, stdio: ["ignore", "pipe", "ignore"] });
   const exited = once(child, "exit");
@@ -86,9 +89,9 @@ export async function startServer(kind, args = []) {
   return { port, stop };
 }
 
-/** A cluster of Redis, and a function that gives it one of the orders of `cluster-for-js`. */
-export async function startCluster(primaries, replicasEach) {
-  const args = ["redis", `${primaries}`, `${replicasEach}`];
+/** A cluster, and a function that gives it one of the orders of `cluster-for-js`. */
+export async function startCluster(primaries, replicasEach, kind = "redis", serverArgs = []) {
+  const args = [kind, `${primaries}`, `${replicasEach}`, ...serverArgs];
   const child = spawn(program("RESPLET_CLUSTER"), args, { stdio: ["pipe", "pipe", "inherit"] });
   const exited = once(child, "exit");
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
@@ -106,8 +109,8 @@ export async function startCluster(primaries, replicasEach) {
 }
 
 /** Three servers with twemproxy in front. `port` is the proxy's, and `shards` are the servers'. */
-export async function startTwemproxy() {
-  const servers = await Promise.all([0, 1, 2].map(() => startServer("redis")));
+export async function startTwemproxy(kind = "redis") {
+  const servers = await Promise.all([0, 1, 2].map(() => startServer(kind)));
   const [port, shards] = [await freePort(), servers.map((server) => server.port)];
   const pool = { listen: `127.0.0.1:${port}`, redis: true, distribution: "ketama" };
   const lines = Object.entries(pool).map(([name, value]) => `  ${name}: ${value}`);

@@ -32,10 +32,12 @@ const ALLOWED = [
  * it returns runs a test's function in a new page, so that function cannot use variables from
  * outside: it gets `kit.js`'s helpers, a client `db` on an empty database, and `input`.
  *
- * `kind` is that of one server, or `cluster`, or `twemproxy`. A suite may add `orders` for the page.
+ * `kind` is that of one server, or `cluster`, or `twemproxy`; `members` is that of the servers in
+ * those. A suite may add `orders` for the page.
  */
 export function useStack({
   kind = "redis",
+  members,
   serverArgs,
   defaults,
   replicas = 0,
@@ -57,11 +59,11 @@ export function useStack({
 
   before(async () => {
     cpSync("client-wasm/dist", folder, { recursive: true });
-    for (const file of ["kit.js", "scripted-cluster.js"])
-      cpSync(new URL(file, import.meta.url), join(folder, file));
+    for (const file of ["kit.js", "scripted-cluster.js", "helper-suite"])
+      cpSync(new URL(file, import.meta.url), join(folder, file), { recursive: true });
     writeFileSync(join(folder, "index.html"), "<!doctype html><title>Test</title>");
-    if (kind === "cluster") server = await startCluster(3, replicas);
-    else if (kind === "twemproxy") server = await startTwemproxy();
+    if (kind === "cluster") server = await startCluster(3, replicas, members, serverArgs);
+    else if (kind === "twemproxy") server = await startTwemproxy(members);
     else server = await startServer(kind, serverArgs);
     const shards = (server.shards ?? []).map((port) => ["--backend", `redis://127.0.0.1:${port}`]);
     const allowances = allowed.map((command) => ["--allow", command]);
