@@ -77,24 +77,35 @@ export function useStack({
     rmSync(folder, { recursive: true });
   });
 
+  /** A tab costs a process, so one whose test has passed serves the next with a new document. */
+  const spareTabs = [];
+  const openTab = async () => {
+    const tab = { page: await browser.newPage(), uncaught: [] };
+    const { page } = tab;
+    page.on("pageerror", (error) => tab.uncaught.push(error));
+    await page.exposeFunction("controlRelay", (action, args) => tab.controls[action](...args));
+    await page.exposeFunction("order", order);
+    await page.goto(bridge.pageUrl);
+    return tab;
+  };
+
   return async (test, input, { beforeImport } = {}) => {
     const relay = await startRelay(server.port);
-    const page = await browser.newPage();
-    const uncaught = [];
-    page.on("pageerror", (error) => uncaught.push(error));
+    const tab = spareTabs.pop() ?? (await openTab());
+    const { page, uncaught } = tab;
+    tab.controls = relay.controls;
     try {
-      await page.exposeFunction("controlRelay", (action, args) => relay.controls[action](...args));
-      await page.exposeFunction("order", order);
-      await page.goto(bridge.pageUrl);
       if (beforeImport) await page.evaluate(beforeImport);
       const setting = JSON.stringify({ url: bridge.url, relayUrl: relay.url, defaults, input });
       const result = await page.evaluate(
         `import("/kit.js").then((kit) => kit.run(${test}, ${setting}))`,
       );
       assert.deepEqual(uncaught, []);
+      await page.reload();
+      spareTabs.push(tab);
       return result;
     } finally {
-      await page.close();
+      if (!spareTabs.includes(tab)) await page.close();
       await relay.stop();
     }
   };
