@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { freePort, startBridge } from "./support/programs.js";
+import { freePort, startBridge, startServer, startWebsockify } from "./support/programs.js";
 import { underBothProtocols, useStack } from "./support/stack.js";
 
 describe("connect", () => {
@@ -44,6 +44,24 @@ describe("connect", () => {
       return Promise.all([` ${url}/\n`, url.toUpperCase(), `${url}#top`, new URL(url)].map(ping));
     });
     assert.deepEqual(replies, Array(4).fill("PONG"));
+  });
+
+  it("works through a plain relay", async (test) => {
+    const server = await startServer("redis");
+    test.after(server.stop);
+    const { url, stop } = await startWebsockify(server.port);
+    test.after(stop);
+    const results = await inPage(async ({ connect, input: url }) => {
+      const db = await connect(url, { timeoutMs: 30_000 });
+      const messages = await db.subscribe("c");
+      const popped = db.blpop("list", 0);
+      await Promise.all([db.rpush("list", "é".repeat(100_000)), db.publish("c", "news")]);
+      const { value } = await messages[Symbol.asyncIterator]().next();
+      const results = [(await popped).value === "é".repeat(100_000), value.message];
+      await db.close();
+      return results;
+    }, url);
+    assert.deepEqual(results, [true, "news"]);
   });
 
   it("says whether the bridge or the server is missing", async (test) => {

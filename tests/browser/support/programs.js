@@ -125,6 +125,14 @@ export async function startTwemproxy(kind = "redis") {
   return { port, shards, stop };
 }
 
+/** A WebSocket-to-TCP relay that knows nothing of RESP. */
+export async function startWebsockify(backendPort) {
+  const port = await freePort();
+  const args = [`127.0.0.1:${port}`, `127.0.0.1:${backendPort}`];
+  const stop = await startAmong({}, program("RESPLET_WEBSOCKIFY"), args, port);
+  return { url: `ws://127.0.0.1:${port}`, stop };
+}
+
 export async function startBridge(backendPort, args = [], port = 0) {
   const settings = [
     "--listen",
