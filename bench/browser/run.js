@@ -1,5 +1,6 @@
 // Prints the rows of every browser benchmark, or of the ids given, as lines of JSON.
 // `--tuned-shim` races a faster peer than users can install: see `page/peer.ts`.
+// `--ceiling` puts a client that does no work in our place in `browser-rate`: see `page/bare.ts`.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -43,10 +44,10 @@ async function runPage(url, profile) {
 }
 
 const { values, positionals } = parseArgs({
-  options: { "tuned-shim": { type: "boolean" } },
+  options: { "tuned-shim": { type: "boolean" }, ceiling: { type: "boolean" } },
   allowPositionals: true,
 });
-const query = values["tuned-shim"] ? "?tuned-shim" : "";
+const query = `?${new URLSearchParams(values)}`;
 const ids = positionals.length > 0 ? positionals : Object.keys(UNITS);
 const unknown = ids.find((id) => !Object.hasOwn(UNITS, id));
 if (unknown) throw new Error(`${unknown} is not one of ${Object.keys(UNITS).join(", ")}`);

@@ -4,7 +4,8 @@
 import { type Client, connect } from "resplet";
 import { type Peer, type Row, race } from "./race.js";
 
-const ROUNDS = 9;
+/** The first third warms up, and for single round trips fewer leave both sides in the interpreter. */
+const ROUNDS = 45;
 const ROUND_MS = 10;
 const URL = `ws://${location.host}`;
 const SOURCE = "return #ARGV";

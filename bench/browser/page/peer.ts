@@ -1,5 +1,5 @@
 // node-redis's own encoder and decoder, with the least around them that makes a client: no
-// deadlines, no reconnects, no checks. Like ours, it sends one message for each microtask.
+// deadlines, no reconnects, no checks. It sends one message for each microtask.
 
 import { Decoder } from "@redis/client/dist/lib/RESP/decoder.js";
 import encoderModule from "@redis/client/dist/lib/RESP/encoder.js";
@@ -39,13 +39,17 @@ Buffer.prototype.toString = function (this: Uint8Array) {
 };
 if (TUNED) tuneShim();
 
-export async function connectPeer(url: string) {
+export async function openSocket(url: string): Promise<WebSocket> {
   const socket = new WebSocket(url);
   socket.binaryType = "arraybuffer";
   await new Promise((resolve) => {
     socket.onopen = resolve;
   });
+  return socket;
+}
 
+export async function connectPeer(url: string) {
+  const socket = await openSocket(url);
   let resolvers: ((value: unknown) => void)[] = [];
   let answered = 0;
   const onReply = (value: unknown) => {

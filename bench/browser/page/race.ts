@@ -21,8 +21,9 @@ export async function race(
   rounds: number,
   quantile: number,
   measure: (client: Contender) => Promise<number>,
+  connectOurs: (url: string) => Promise<Pick<Contender, "close">> = connect,
 ): Promise<Omit<Row, "row">> {
-  const clients = [await connect(url), await connectPeer(url)];
+  const clients = [await connectOurs(url), await connectPeer(url)];
   const figures: [number[], number[]] = [[], []];
   for (let round = 0; round < rounds; round++) {
     for (const side of round % 2 ? ([0, 1] as const) : ([1, 0] as const)) {

@@ -1,7 +1,8 @@
 // GETs a second through the bridge, with a fixed number in flight.
 
 import { connect } from "resplet";
-import { type Row, race } from "./race.js";
+import { connectBare } from "./bare.js";
+import { type Contender, type Row, race } from "./race.js";
 
 const KEY = "user:session:1000";
 const VALUE = "x".repeat(256);
@@ -9,6 +10,7 @@ const MEDIAN = 0.5;
 const ROUNDS = 24;
 const ROUND_MS = 150;
 const IN_FLIGHT = { "in-flight-1000": 1000, "in-flight-100": 100, serial: 1 };
+const IS_CEILING = new URLSearchParams(location.search).has("ceiling");
 
 export async function rate(): Promise<Row[]> {
   const url = `ws://${location.host}`;
@@ -16,25 +18,28 @@ export async function rate(): Promise<Row[]> {
   await setup.set(KEY, VALUE);
   await setup.close();
 
+  const open = IS_CEILING ? () => connectBare(url, KEY, VALUE) : connect;
   const rows = [];
   for (const [row, callers] of Object.entries(IN_FLIGHT)) {
-    const figures = await race(url, ROUNDS, MEDIAN, async (client) => {
-      let [done, running] = [0, true];
-      const caller = async () => {
-        while (running) {
-          if (((await client.get(KEY)) as string).length !== VALUE.length)
-            throw new Error("wrong value");
-          done++;
-        }
-      };
-      setTimeout(() => {
-        running = false;
-      }, ROUND_MS);
-      const start = performance.now();
-      await Promise.all(Array.from({ length: callers }, caller));
-      return (1000 * done) / (performance.now() - start);
-    });
+    const figures = await race(url, ROUNDS, MEDIAN, (client) => round(client, callers), open);
     rows.push({ row, ...figures });
   }
   return rows;
+}
+
+async function round(client: Contender, callers: number): Promise<number> {
+  let [done, running] = [0, true];
+  const caller = async () => {
+    while (running) {
+      if (((await client.get(KEY)) as string).length !== VALUE.length)
+        throw new Error("wrong value");
+      done++;
+    }
+  };
+  setTimeout(() => {
+    running = false;
+  }, ROUND_MS);
+  const start = performance.now();
+  await Promise.all(Array.from({ length: callers }, caller));
+  return (1000 * done) / (performance.now() - start);
 }
