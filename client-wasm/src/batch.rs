@@ -33,7 +33,7 @@ pub enum Staged {
     WaitSeconds,
 }
 
-/// How a reply is to be read: a sum of these.
+/// What kind of call it is, and how its reply is to be read: a sum of these.
 #[wasm_bindgen]
 pub enum Form {
     /// The command is the caller's own, so the core vets it and chooses the shape.
@@ -44,8 +44,10 @@ pub enum Form {
     Binary = 4,
     /// The call is for a task, not for the ring.
     Task = 8,
+    /// One of its arguments is a duration.
+    Timed = 16,
     /// Times the place of its shape in [`shapes::ALL`].
-    Shape = 16,
+    Shape = 32,
 }
 
 /// Which task a call is for.
@@ -220,14 +222,20 @@ impl Call {
     /// Checks the arguments, and settles the shape of the reply.
     #[inline(always)]
     pub fn check(&mut self) -> Result<(), InvalidArgument> {
-        for row in self.rows() {
-            self.batch.millis(row).transpose()?;
+        if self.is_timed() {
+            for row in self.rows() {
+                self.batch.millis(row).transpose()?;
+            }
         }
         self.shape = match self.form & Form::Raw as u32 {
             0 => shapes::ALL[(self.form / Form::Shape as u32) as usize],
             _ => check_raw(self)?,
         };
         Ok(())
+    }
+
+    fn is_timed(&self) -> bool {
+        self.form & Form::Timed as u32 != 0
     }
 
     #[inline(always)]
@@ -247,20 +255,19 @@ impl ToArgs for Call {
     }
 
     fn encode_whole(&self, buffer: &mut [u8]) -> Option<usize> {
-        let rows = self.rows();
-        let is_plain = rows.iter().all(|row| row[0] == Staged::Bytes as u32);
-        is_plain.then(|| resp_nostd::encode(buffer, Plain(self)).ok())?
+        let plain = Plain(self.rows(), &self.batch);
+        (!self.is_timed()).then(|| resp_nostd::encode(buffer, plain).ok())?
     }
 }
 
 /// A call that has no argument but bytes.
-struct Plain<'a>(&'a Call);
+struct Plain<'a>(&'a [Row], &'a Batch);
 
 impl Arguments for Plain<'_> {
     #[inline(always)]
     fn write_to(&self, sink: &mut impl Sink) {
-        for row in self.0.rows() {
-            sink.bytes(self.0.batch.bytes(row));
+        for row in self.0 {
+            sink.bytes(self.1.bytes(row));
         }
     }
 }

@@ -7,6 +7,7 @@ use alloc::{
 };
 use core::{cell::RefCell, mem};
 
+use resplet_core::command::Page;
 use wasm_bindgen::prelude::*;
 
 use crate::{
@@ -26,6 +27,12 @@ use crate::{
 #[wasm_bindgen(js_name = keySlot)]
 pub fn key_slot(key: &[u8]) -> u16 {
     resp_nostd::key_slot(key)
+}
+
+/// The `COUNT` of a scan that names none. The core's walks use the same.
+#[wasm_bindgen(js_name = scanCount)]
+pub fn scan_count() -> u32 {
+    <Vec<()> as Page>::COUNT
 }
 
 /// One client. Freeing it closes its sockets and cancels its timer.
@@ -89,6 +96,12 @@ impl Engine {
             tasks.borrow_mut().deliver(call);
         }
         self.0.settle();
+    }
+
+    /// Whether it is running one of the application's functions, and so cannot be entered.
+    #[wasm_bindgen(js_name = isBusy)]
+    pub fn is_busy(&self) -> bool {
+        self.0.client.try_borrow_mut().is_err()
     }
 
     /// Until when the guard of `task` can be relied on, by `performance.now`.
@@ -166,11 +179,9 @@ impl Shared {
 
     /// Tells JavaScript what has happened, with the client not borrowed.
     fn report(&self) {
-        let find = |start| self.client.borrow().next_with_replies(start);
-        let mut start = 0;
-        while let Some(link) = find(start) {
+        let find = || self.client.borrow().link_with_replies();
+        while let Some(link) = find() {
             self.play(&|client| client.reply_tape(link), Host::replies);
-            start = link + 1;
         }
         self.play(&|client| &mut client.answers, Host::replies);
         let events = mem::take(&mut self.client.borrow_mut().events);

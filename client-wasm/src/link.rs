@@ -1,7 +1,7 @@
 //! One connection's side of the page: its WebSocket and what has come in on it.
 
 use alloc::{borrow::ToOwned, rc::Rc, string::String, vec::Vec};
-use core::mem;
+use core::{cell::Cell, mem};
 
 use js_sys::Uint8Array;
 use resplet_core::{Cause, config::Login, session::LinkState};
@@ -9,6 +9,9 @@ use wasm_bindgen::prelude::*;
 use web_sys::{BinaryType, CloseEvent, MessageEvent, WebSocket};
 
 use crate::{failure::Outage, options, tape::Tape};
+
+/// A longer string goes to the tape in chunks, so that the inbox does not grow with it.
+pub const INPUT_CAPACITY: usize = 64 << 10;
 
 /// The socket takes no more while it holds this much that it has not sent.
 const MAX_BUFFERED: u32 = 1 << 20;
@@ -63,10 +66,18 @@ impl Inbox {
     pub fn receive(&mut self, message: &Uint8Array) {
         let end = self.len + message.length() as usize;
         if self.buffer.len() < end {
-            self.buffer.resize(end, 0);
+            // In whole steps, so that how messages happen to be cut leaves no holes in the heap.
+            self.buffer.resize(end.next_multiple_of(INPUT_CAPACITY), 0);
         }
         message.copy_to(&mut self.buffer[self.len..end]);
         self.len = end;
+    }
+
+    /// Keeps the first step for the next connection.
+    pub fn clear(&mut self) {
+        self.len = 0;
+        self.buffer.truncate(INPUT_CAPACITY);
+        self.buffer.shrink_to_fit();
     }
 
     /// Shows `parse` all that has come in, and keeps what it leaves.
@@ -96,6 +107,8 @@ pub enum SocketEvent {
 /// A WebSocket that is closed, and heard no more, once it is dropped.
 pub struct Socket {
     inner: WebSocket,
+    /// The most that it can be holding. Asking is a call into the browser.
+    buffered: Cell<u32>,
     _handlers: [Closure<dyn Fn(JsValue)>; 3],
 }
 
@@ -115,15 +128,20 @@ impl Socket {
         inner.set_onclose(on_close);
         Self {
             inner,
+            buffered: Cell::new(0),
             _handlers: handlers,
         }
     }
 
     pub fn is_congested(&self) -> bool {
-        self.inner.buffered_amount() >= MAX_BUFFERED
+        if self.buffered.get() >= MAX_BUFFERED {
+            self.buffered.set(self.inner.buffered_amount());
+        }
+        self.buffered.get() >= MAX_BUFFERED
     }
 
     pub fn send(&self, bytes: &[u8]) {
+        self.buffered.update(|held| held + bytes.len() as u32);
         // If sending fails, a close event follows.
         let _ = self.inner.send_with_u8_array(bytes);
     }

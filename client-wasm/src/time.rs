@@ -35,7 +35,8 @@ pub fn now() -> Instant {
 
 /// One `setTimeout`, which is moved only to bring it forward.
 pub struct Timer {
-    callback: Closure<dyn Fn()>,
+    /// Of the same type as a socket's, so that a page downloads one adapter.
+    callback: Closure<dyn Fn(JsValue)>,
     handle: JsValue,
     due: Instant,
 }
@@ -43,7 +44,7 @@ pub struct Timer {
 impl Timer {
     pub fn new(callback: impl Fn() + 'static) -> Self {
         Self {
-            callback: Closure::new(callback),
+            callback: Closure::new(move |_| callback()),
             handle: JsValue::UNDEFINED,
             due: Instant::NEVER,
         }

@@ -77,7 +77,9 @@ export function collect<S, T>(build: Build<S, T>, binary: number, send: Send): P
     if (!Array.isArray(calls) || !calls.every((call) => call instanceof Promise)) {
       throw invalid("the function must return an array of calls, and must not be async");
     }
-    return Promise.all(calls.map((call) => call.catch(toResult))) as Promise<Results<T>>;
+    // Catching each call doubles the promises, so that is left until one has failed.
+    const catchEach = () => Promise.all(calls.map((call) => call.catch(toResult)));
+    return Promise.all(calls).catch(catchEach) as Promise<Results<T>>;
   } catch (error) {
     // The builder's error speaks for the calls that it never returned.
     for (const promise of building.promises) promise.catch(() => {});

@@ -18,6 +18,8 @@ export interface Command {
   options: Record<string, Command> | undefined;
   /** More options that cannot go with this one. */
   excludes: Command[];
+  /** Whether it counts the writes of its own link, of which a spare one has had none. */
+  countsWrites: boolean;
 }
 
 /** What the generated methods are defined on. */
@@ -56,6 +58,7 @@ export function parse(line: string, groups: Command[][] = [], form: number = For
     form,
     options: undefined,
     excludes: [],
+    countsWrites: false,
   };
   for (const token of line.split(" ")) {
     const rest = token.slice(1);
@@ -77,6 +80,7 @@ export function parse(line: string, groups: Command[][] = [], form: number = For
       command.name ||= token.toLowerCase().replace(/[|._-](.)/g, (_, next) => next.toUpperCase());
     }
   }
+  command.countsWrites = command.name === "wait" || command.name === "waitaof";
   return command;
 }
 
@@ -100,7 +104,7 @@ export function writeCommand(stage: Stage, command: Command, args: readonly unkn
   let form = command.form;
   for (let i = 0, next = 0; i < parts.length; i++) {
     const part = parts[i] as Command["parts"][number];
-    if (typeof part === "string") stage.text(part);
+    if (typeof part === "string") stage.word(part);
     else if (typeof part === "function") part(stage, args[next++]);
     else if (given) form = writeOption(stage, part, given) || form;
   }

@@ -14,6 +14,9 @@ import { type Listener, type Subscription, Subscriptions } from "./subscriptions
 import { playTape } from "./tape.js";
 import { checkScope, type Scope, Task } from "./tasks.js";
 
+/** This many calls do not wait for their microtask to end, so the server works while more are made. */
+const EARLY_BATCH = 256;
+
 export class Connection {
   readonly #stage = new Stage();
   readonly #calls = new Calls();
@@ -68,12 +71,13 @@ export class Connection {
   ): Promise<T> {
     try {
       if (scope) checkScope(scope);
-      // These count the writes of their own link, of which a spare one has had none.
-      if (!scope?.holder && (command.name === "wait" || command.name === "waitaof"))
+      if (command.countsWrites && !scope?.holder)
         throw invalid(`${command.name} must follow its writes inside withLink`);
       const form = this.write(command, args, binary, mayWait);
       if (scope || this.#stage.waits) return this.run(form, Job.Command, scope);
-      return this.#commit(this.ids.take(), form);
+      const reply = this.#commit<T>(this.ids.take(), form);
+      if (this.#stage.callCount >= EARLY_BATCH && !this.#engine.isBusy()) this.#flush();
+      return reply;
     } catch (error) {
       return Promise.reject(error);
     }
@@ -134,6 +138,7 @@ export class Connection {
 
   subscribe(kind: Kind, name: unknown, listener: Listener, binary: number): Promise<Subscription> {
     if (this.#closed) throw closedError();
+    if (this.#engine.isBusy()) throw invalid("a shard, nodeUrl or WebSocket function subscribed");
     this.#flush();
     return this.#subscriptions.add(kind, name, listener, binary !== 0);
   }
@@ -165,7 +170,8 @@ export class Connection {
   readonly #flush = (): void => {
     this.#flushIsDue = false;
     const stage = this.#stage;
-    if (!stage.isEmpty && !stage.isWriting && !this.#freed) this.#engine.flush(...stage.take());
+    if (stage.callCount > 0 && !stage.isWriting && !this.#freed)
+      this.#engine.flush(...stage.take());
   };
 
   #checkIdle(): void {

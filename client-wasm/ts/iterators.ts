@@ -1,13 +1,10 @@
 // Scans and stream groups, for `for await`.
 
-import { Job } from "../pkg/engine.js";
+import { Job, scanCount } from "../pkg/engine.js";
 import type { ScanPage } from "./commands.js";
 import { RespletError } from "./error.js";
 import type { Task } from "./tasks.js";
 import type { Integer, Value } from "./types.js";
-
-/** The server's own default, 10, would spend most of a walk on round trips. */
-const SCAN_COUNT = 250;
 
 export interface GroupOptions {
   /** Creates the stream and the group if they are missing, at the stream's start or its end. */
@@ -23,14 +20,18 @@ export interface Delivery<S = string> {
   ack(): Promise<boolean>;
 }
 
-/** @internal */
+/**
+ * The core routes each step: in a cluster or a fleet, its cursor leads through every primary.
+ * @internal
+ */
 export async function* walk<T, O extends { count?: Integer | undefined }>(
   step: (cursor: Integer, options: O) => Promise<ScanPage<T[]>>,
   options?: O,
 ): AsyncGenerator<T, void> {
+  const counted = { ...options, count: options?.count ?? scanCount() } as O;
   let cursor: Integer = 0;
   do {
-    const page = await step(cursor, { ...options, count: options?.count ?? SCAN_COUNT } as O);
+    const page = await step(cursor, counted);
     // Not `yield*`, which wraps each element of an array in further promises.
     for (const item of page.items) yield item;
     cursor = page.cursor;

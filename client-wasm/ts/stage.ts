@@ -1,6 +1,6 @@
 // Lays calls out for Rust, in the form that `src/batch.rs` describes.
 
-import { type Job, Staged } from "../pkg/engine.js";
+import { Form, type Job, Staged } from "../pkg/engine.js";
 import { invalid, typeOf } from "./errors.js";
 
 const ROW = 3;
@@ -12,6 +12,7 @@ const KEPT_BYTES = 1 << 20;
 const MAX_BYTES = 512 << 20;
 /** Up to this length, a loop over the characters beats a call to `encodeInto`. */
 const SHORT_TEXT = 48;
+const NO_WORD = " ";
 
 const encoder = /* @__PURE__ */ new TextEncoder();
 
@@ -27,6 +28,7 @@ export class Json {
 export class Stage {
   /** Whether the server may hold the call that was written last. */
   waits = false;
+  callCount = 0;
   #words = new Uint32Array(INITIAL_WORDS);
   #bytes = new Uint8Array(INITIAL_BYTES);
   #view = new DataView(this.#bytes.buffer);
@@ -35,19 +37,20 @@ export class Stage {
   /** Where the call that is being written starts, or -1. */
   #callWords = -1;
   #callBytes = 0;
+  /** `Form.Timed` or 0. */
+  #timed = 0;
+  #word = NO_WORD;
+  #wordStart = 0;
 
   get isWriting(): boolean {
     return this.#callWords >= 0;
-  }
-
-  get isEmpty(): boolean {
-    return this.#wordCount === 0;
   }
 
   begin(): void {
     this.#callWords = this.#wordCount;
     this.#callBytes = this.#byteCount;
     this.waits = false;
+    this.#timed = 0;
     this.#row(0, 0, 0);
   }
 
@@ -63,14 +66,16 @@ export class Stage {
   commit(id: number, form: number): void {
     const start = this.#callWords;
     this.#words[start] = id;
-    this.#words[start + 1] = form;
+    this.#words[start + 1] = form | this.#timed;
     this.#words[start + 2] = (this.#wordCount - start) / ROW - 1;
     this.#callWords = -1;
+    this.callCount++;
   }
 
   rollBack(): void {
     this.#wordCount = this.#callWords;
     this.#byteCount = this.#callBytes;
+    this.#word = NO_WORD;
     this.#callWords = -1;
   }
 
@@ -78,8 +83,8 @@ export class Stage {
   take(): [words: Uint32Array, bytes: Uint8Array] {
     const words = this.#words.subarray(0, this.#wordCount);
     const bytes = this.#bytes.subarray(0, this.#byteCount);
-    this.#wordCount = 0;
-    this.#byteCount = 0;
+    this.#wordCount = this.#byteCount = this.callCount = 0;
+    this.#word = NO_WORD;
     if (this.#words.byteLength > KEPT_BYTES) this.#words = new Uint32Array(INITIAL_WORDS);
     if (this.#bytes.length > KEPT_BYTES) this.#resize(INITIAL_BYTES);
     return [words, bytes];
@@ -93,6 +98,17 @@ export class Stage {
       const start = this.#reserve(plain.length);
       this.#bytes.set(plain, start);
       this.#end(Staged.Bytes, start + plain.length);
+    }
+  }
+
+  /** Like `text`, for ASCII that may well be the same as last time, and then is not written again. */
+  word(word: string): void {
+    if (word === this.#word) {
+      this.#row(Staged.Bytes, this.#wordStart, this.#wordStart + word.length);
+    } else {
+      this.#wordStart = this.#byteCount;
+      this.#word = word;
+      this.text(word);
     }
   }
 
@@ -118,6 +134,7 @@ export class Stage {
   /** @internal */
   millis(millis: number, kind: Staged): void {
     const start = this.#reserve(Float64Array.BYTES_PER_ELEMENT);
+    this.#timed = Form.Timed;
     this.waits ||= kind !== Staged.Millis;
     this.#view.setFloat64(start, millis, true);
     this.#end(kind, start + Float64Array.BYTES_PER_ELEMENT);

@@ -62,8 +62,50 @@ underBothProtocols(["redis"], (inPage) => {
   });
 });
 
-describe("batches under faults", () => {
+describe("batches on the wire", () => {
   const inPage = useStack();
+
+  it("starts to send a long run of calls before it ends, and keeps their order", async () => {
+    const results = await inPage(async ({ open }) => {
+      let messages = 0;
+      class Counted extends WebSocket {
+        send(bytes) {
+          messages++;
+          super.send(bytes);
+        }
+      }
+      const db = await open({ WebSocket: Counted });
+      messages = 0;
+      const calls = Array.from({ length: 600 }, () => db.incr("n"));
+      const early = messages;
+      const sums = await Promise.all(calls);
+      return [early, messages, sums.every((sum, index) => sum === index + 1)];
+    });
+    assert.deepEqual(results, [2, 3, true]);
+  });
+
+  it("takes any number of calls, but no subscription, from a function that it runs", async () => {
+    const results = await inPage(async ({ open, code }) => {
+      let inside;
+      class Meddling extends WebSocket {
+        send(bytes) {
+          super.send(bytes);
+          inside?.();
+        }
+      }
+      const db = await open({ WebSocket: Meddling });
+      const made = new Promise((resolve) => {
+        inside = () => {
+          inside = undefined;
+          const calls = Array.from({ length: 600 }, () => db.incr("n"));
+          resolve(Promise.all([calls.at(-1), code(db.subscribe("c", () => {}))]));
+        };
+      });
+      await db.ping();
+      return made;
+    });
+    assert.deepEqual(results, [600, "INVALID_ARGUMENT"]);
+  });
 
   it("never sends a transaction again after its link is cut", async () => {
     const results = await inPage(async ({ openRelayed, relay, intercept, code }) => {

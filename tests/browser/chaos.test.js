@@ -167,7 +167,8 @@ test(`memory stays level over ${COMMANDS} commands and ${RECONNECTS} reconnects`
     ...(await page.evaluate(soak, { url: bridge.url, commands, reconnects })),
     bridge: bridge.bytes(),
   });
-  const [warm, final] = [await measure(30_000, 30), await measure(COMMANDS, RECONNECTS)];
+  const warm = await measure((30 * COMMANDS) / RECONNECTS, 30);
+  const final = await measure(COMMANDS, RECONNECTS);
   t.diagnostic(JSON.stringify({ warm, final }));
   assert.equal(final.wasm, warm.wasm);
   assert.ok(final.heap < warm.heap + 1_000_000);

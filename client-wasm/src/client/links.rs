@@ -3,13 +3,13 @@
 use alloc::{borrow::ToOwned, rc::Rc, string::String, vec::Vec};
 use resplet_core::{Cause, Instant, args::Outbox};
 
-use super::{Client, INPUT_CAPACITY};
+use super::Client;
 use crate::{
     calls::Replies,
     cluster,
     failure::{Failure, Outage},
     host::Event,
-    link::{Credentials, Inbox, Socket, SocketEvent, Stage},
+    link::{Credentials, INPUT_CAPACITY, Socket, SocketEvent, Stage},
 };
 
 /// No event says that a socket has sent what it held, so a congested one is polled.
@@ -133,7 +133,7 @@ impl Client {
         let failure = Failure::of_link(&self.session.not_sent(outage.cause), &outage);
         let link = &mut self.links[index];
         link.stage = Stage::Closed;
-        link.inbox = Inbox::default();
+        link.inbox.clear();
         link.tape.abandon();
         link.outage = Some(outage);
         self.report_state(index, Some(failure));

@@ -9,7 +9,7 @@ use core::mem;
 use resplet_core::{
     Error, Instant, InvalidArgument,
     config::Settings,
-    session::{self, Notice, PubSub, Slot, Subscribers as _, Topic},
+    session::{self, LinkState, Notice, PubSub, Slot, Subscribers as _, Topic},
 };
 
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
     cluster::Servers,
     failure::Failure,
     host::{Change, Event, Host},
-    link::{Link, SocketEvent, Stage},
+    link::{INPUT_CAPACITY, Link, SocketEvent, Stage},
     options::Options,
     subscribers::Subscribers,
     tape::Tape,
@@ -29,9 +29,6 @@ pub const MAIN_LINK: usize = 0;
 /// The largest message that is sent.
 const OUTBOX_CAPACITY: usize = 64 << 10;
 
-/// A longer string goes to the tape in chunks, so that the inbox does not grow with it.
-const INPUT_CAPACITY: usize = 64 << 10;
-
 /// The core must see a channel's name whole, with its framing.
 const MAX_CHANNEL_LEN: usize = INPUT_CAPACITY / 2;
 
@@ -39,6 +36,8 @@ pub struct Client {
     pub session: Session,
     pub calls: Calls,
     links: Vec<Link>,
+    /// Those that have ever been wanted. Most clients leave most of their links alone.
+    used_links: Vec<usize>,
     outbox: Vec<u8>,
     name: Option<String>,
     now: Instant,
@@ -86,6 +85,7 @@ impl Client {
             session,
             calls: Calls::new(ring_size),
             links: (0..link_count).map(link).collect(),
+            used_links: Vec::new(),
             outbox: vec![0; OUTBOX_CAPACITY],
             name: options.name(),
             now: Instant::default(),
@@ -167,10 +167,12 @@ impl Client {
         loop {
             self.collect_failures();
             self.admit_waiting();
-            for index in 0..self.links.len() {
-                self.advance_link(index);
+            for place in 0..self.used_links.len() {
+                self.advance_link(self.used_links[place]);
             }
-            if !self.session.poll_attention() && self.session.front_end().failed.is_empty() {
+            if self.session.poll_attention() {
+                self.note_new_links();
+            } else if self.session.front_end().failed.is_empty() {
                 break;
             }
         }
@@ -178,9 +180,10 @@ impl Client {
         self.timer.ring_by(self.session.poll_timeout(), self.now);
     }
 
-    /// The first link from `start` on that has replies for JavaScript.
-    pub fn next_with_replies(&self, start: usize) -> Option<usize> {
-        (start..self.links.len()).find(|&link| self.links[link].tape.has_values())
+    /// A link that has replies for JavaScript.
+    pub fn link_with_replies(&self) -> Option<usize> {
+        let mut used = self.used_links.iter().copied();
+        used.find(|&link| self.links[link].tape.has_values())
     }
 
     pub fn reply_tape(&mut self, link: usize) -> &mut Tape {
@@ -189,6 +192,16 @@ impl Client {
 
     pub fn subscribers(&mut self) -> &mut Subscribers {
         &mut self.session.front_end().pubsub.subscribers
+    }
+
+    fn note_new_links(&mut self) {
+        for index in 0..self.links.len() {
+            let is_wanted = self.session.poll_link(index)
+                || self.session.status(index).state != LinkState::Idle;
+            if is_wanted && !self.used_links.contains(&index) {
+                self.used_links.push(index);
+            }
+        }
     }
 
     fn collect_notices(&mut self) {

@@ -7,6 +7,7 @@ use super::{
     KEPT_CAPACITY,
     scan::{copy_if_plain, needs_escape},
 };
+use crate::link::INPUT_CAPACITY;
 
 /// What a string stands for when it starts with the surrogate U+DC00 plus this. No text starts so.
 #[wasm_bindgen]
@@ -24,6 +25,15 @@ pub enum Marker {
     Text,
     /// The same, for a string that stays bytes.
     Bytes,
+}
+
+/// Whether JSON spells this number the same way, and it has too few digits to be rounded.
+pub fn is_number(text: &[u8]) -> bool {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    let mut parts = digits.splitn(2, |&byte| byte == b'.');
+    parts.all(|part| !part.is_empty() && part.iter().all(u8::is_ascii_digit))
+        && !matches!(digits, [b'0', b'0'..=b'9', ..])
+        && digits.len() <= 15
 }
 
 /// Each element ends in a separator, which a closing bracket may then overwrite.
@@ -138,8 +148,10 @@ impl Json {
         &mut self.buffer[start..start + count]
     }
 
+    /// Starts with room for the usual message, so that memory does not depend on how those are cut.
     #[cold]
     fn grow(&mut self) {
-        self.buffer.resize((1 + self.len).next_power_of_two(), 0);
+        let len = (1 + self.len).next_power_of_two();
+        self.buffer.resize(len.max(INPUT_CAPACITY), 0);
     }
 }

@@ -170,6 +170,9 @@ impl Tape {
             Item::Double(text) | Item::BigNumber(text) if is_name => self.inline(None, text),
             _ if is_name => return self.set_outcome(Outcome::Unfit, 0),
             Item::Bytes(chunk) => self.set_aside(chunk.bytes),
+            Item::Double(text) | Item::BigNumber(text) if json::is_number(text) => {
+                self.json.raw(text);
+            }
             Item::Double(text) => self.inline(Some(Marker::Double), text),
             Item::BigNumber(text) => self.inline(Some(Marker::BigInteger), text),
             Item::Error(chunk) if ServerError::new(chunk.bytes).is_unsupported() => {
