@@ -4,11 +4,11 @@ use std::hint::black_box;
 
 use redis::{AsyncCommands, cluster::ClusterClient, cluster_routing::Slot};
 use resplet_core::{
-    command::route,
-    session::{Atlas, Berth, Cluster, ClusterSettings, Memory, Node},
+    command::{Batch, Entry, route},
+    session::{Atlas, Berth, Cluster, ClusterSettings, Memory, Node, Route},
 };
 use resplet_embassy::{
-    Address, Config, HostConnector, Resources,
+    Address, Client, Config, HostConnector, Resources,
     cluster::{self, ClusterResources, Servers, Sharding},
 };
 use resplet_router::{SlotMap, SlotRange};
@@ -37,16 +37,19 @@ impl Memory for Boxed {
     type Sharding = Box<dyn Sharding>;
 }
 
-/// From a command's arguments to its node. The peer's routing is not public, so it only hashes the
-/// key.
-pub async fn run_routing() {
+/// From a typed `GET` to its node. The peer's routing is not public, so it only hashes the key.
+pub async fn run_routing(redis: Client<'_>) {
     const REPEATS: usize = 200;
     let keys = keys();
     let slots: Vec<_> = keys
         .iter()
         .map(|key| resp_nostd::key_slot(key.as_bytes()))
         .collect();
-    for (row, nodes, run) in [("nodes-3", 3, 5_462), ("nodes-1000-fragmented", 1_000, 1)] {
+    let gets = keys.iter().map(|key| redis.get::<Vec<u8>>(key));
+    let gets = gets.collect::<Vec<_>>().into_entries();
+    let gets: Vec<_> = gets.iter().map(Entry::command).zip(slots).collect();
+    let peer_slots: Vec<_> = keys.iter().map(|key| (key, Slot::for_key(key))).collect();
+    for (id, nodes, run) in [("route", 3, 5_462), ("route-fragmented", 1_000, 1)] {
         let mut map: Box<SlotMap> = Box::new(SlotMap::<[SlotRange; 16_384]>::new());
         for slot in 0..16_384 {
             map.assign(slot..=slot, slot / run % nodes);
@@ -59,23 +62,27 @@ pub async fn run_routing() {
             memory,
         );
         let cluster = cluster.unwrap();
+        let atlas: &dyn Atlas = black_box(&cluster);
         let ours = async || {
-            for (key, &slot) in keys.iter().zip(&slots).cycle().take(KEYS * REPEATS) {
-                let atlas: &dyn Atlas = black_box(&cluster);
-                black_box(route(atlas, black_box(&("GET", key))).unwrap().unwrap());
-                black_box(atlas.owner(slot).unwrap());
+            for _ in 0..REPEATS {
+                for &(get, slot) in black_box(&gets) {
+                    assert!(route(atlas, get) == Ok(Some(Route::read(slot))));
+                    assert!(atlas.owner(slot).is_some());
+                }
             }
         };
         let peer = async || {
-            for key in keys.iter().cycle().take(KEYS * REPEATS) {
-                black_box(Slot::for_key(black_box(key)));
+            for _ in 0..REPEATS {
+                for &(key, slot) in black_box(&peer_slots) {
+                    assert!(Slot::for_key(key) == slot);
+                }
             }
         };
-        let race = Race::new(row, KEYS * REPEATS).enter("resplet", &ours);
+        let race = Race::new(format!("nodes-{nodes}"), KEYS * REPEATS).enter("resplet", &ours);
         race.enter("redis-rs (slot alone)", &peer)
             .run()
             .await
-            .print_cpu("route");
+            .print_cpu(id);
     }
 }
 

@@ -42,8 +42,8 @@ fn main() {
         if wanted("host-cpu") || wanted("host-rate") {
             get::run(&clients).await;
         }
-        if wanted("route") {
-            cluster::run_routing().await;
+        if wanted("route") || wanted("route-fragmented") {
+            cluster::run_routing(clients.ours).await;
         }
         if wanted("cluster-rate") {
             cluster::run_rates().await;

@@ -7,6 +7,7 @@ mod encode;
 mod impls;
 mod inspect;
 mod kinds;
+mod sole_key;
 mod upload;
 
 use core::fmt;
@@ -20,6 +21,8 @@ pub use inspect::render;
 pub(crate) use inspect::{visit, walk, with_argument, word};
 pub use kinds::{Area, Interval, Number, Origin, Seconds};
 pub(crate) use kinds::{Around, Counted, EachAfter, Ends, Places, Unzipped};
+pub use sole_key::SoleKey;
+pub(crate) use sole_key::{ReadKey, WriteKey};
 pub(crate) use upload::Streamed;
 pub use upload::Upload;
 
@@ -45,12 +48,24 @@ use crate::InvalidArgument;
 pub trait ToArg {
     /// Writes one argument, and the same one on every call.
     fn write_arg(&self, out: &mut ArgWriter<'_>);
+
+    /// A shortcut to the argument, if it is at hand as bytes.
+    #[doc(hidden)]
+    fn at_hand(&self) -> Option<&[u8]> {
+        None
+    }
 }
 
 /// Any number of arguments: one [`ToArg`], a slice or array of them or of pairs, or a tuple.
 pub trait ToArgs {
     /// Writes the arguments, and the same ones on every call.
     fn write_args(&self, out: &mut ArgWriter<'_>);
+
+    /// A shortcut to the key that alone decides where a typed command goes.
+    #[doc(hidden)]
+    fn sole_key(&self) -> Option<SoleKey<'_>> {
+        None
+    }
 
     /// A shortcut for a whole command that is at hand as bytes: encodes it at the front of
     /// `buffer`, if it fits, and gives its length.

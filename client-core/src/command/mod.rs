@@ -44,8 +44,8 @@ pub(crate) mod prelude {
     pub(crate) use crate::{
         UnixTime,
         args::{
-            ArgWriter, Around, Counted, EachAfter, Ends, Millis, Places, Seconds, ToArg, ToArgs,
-            Unzipped,
+            ArgWriter, Around, Counted, EachAfter, Ends, Millis, Places, ReadKey, Seconds, SoleKey,
+            ToArg, ToArgs, Unzipped, WriteKey,
         },
         commands::*,
         reply::{

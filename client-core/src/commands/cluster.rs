@@ -66,6 +66,8 @@ pub struct ClusterscanArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ClusterscanArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, PatternOption, EffortOption, KeyTypeOption, SlotOption, X> Call<D, ClusterscanArgs<(ArgsA, PatternOption, EffortOption, KeyTypeOption, SlotOption)>, X> {

@@ -58,6 +58,8 @@ pub struct ClientListArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ClientListArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ClientTypeOption, ClientIdsOption, X> Call<D, ClientListArgs<(ArgsA, ClientTypeOption, ClientIdsOption)>, X> {
@@ -79,6 +81,8 @@ pub struct ClientKillArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ClientKillArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ClientIdOption, ClientTypeOption, ClientUserOption, ClientAddressOption, ClientAgeOption, X>
@@ -120,6 +124,8 @@ pub struct ClientUnblockArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ClientUnblockArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, AsErrorOption, X> Call<D, ClientUnblockArgs<(ArgsA, AsErrorOption)>, X> {
@@ -135,6 +141,8 @@ pub struct ClientPauseArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ClientPauseArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, WritesOnlyOption, X> Call<D, ClientPauseArgs<(ArgsA, WritesOnlyOption)>, X> {

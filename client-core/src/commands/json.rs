@@ -6,7 +6,7 @@ use crate::command::prelude::*;
 impl<D: Driver> Client<D> {
     /// `JSON.GET`: Reads the document at `key`, as JSON text.
     pub fn json_get<T: FromReply>(self, key: impl ToArg) -> Call<D, JsonGetArgs<(impl ToArgs, ())>, Reply<Option<T>>> {
-        Call::new(self.0, JsonGetArgs((("JSON.GET", key), ())), Reply::new())
+        Call::new(self.0, JsonGetArgs((("JSON.GET", ReadKey(key)), ())), Reply::new())
     }
 
     /// `JSON.MGET`: Reads `path` of each document. RedisJSON wraps what a `$` path matches in an array; Ruvio does not.
@@ -15,109 +15,119 @@ impl<D: Driver> Client<D> {
     pub fn json_mget<T: FromReply>(self, keys: impl ToArgs, path: impl ToArg) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("JSON.MGET", keys, path), Reply::new()) }
 
     /// `JSON.TYPE`: Names the type of the value at `path`, in the server's own form.
-    pub fn json_type<T: FromReply>(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("JSON.TYPE", key, path), Reply::new()) }
+    pub fn json_type<T: FromReply>(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("JSON.TYPE", ReadKey(key), path), Reply::new()) }
 
     /// `JSON.OBJKEYS`: Lists the fields of the object at `path`, in the server's own form.
-    pub fn json_objkeys<T: FromReply>(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("JSON.OBJKEYS", key, path), Reply::new()) }
+    pub fn json_objkeys<T: FromReply>(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, Reply<T>> {
+        Call::new(self.0, ("JSON.OBJKEYS", ReadKey(key), path), Reply::new())
+    }
 
     /// `JSON.OBJLEN`: Counts the fields of each object at `path`.
     ///
     /// `T` holds a list, each element an `Option` of `u64`.
     pub fn json_objlen<T: FromReply>(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("JSON.OBJLEN", key, path), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
+        Call::new(self.0, ("JSON.OBJLEN", ReadKey(key), path), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
     }
 
     /// `JSON.STRLEN`: Gives the length of each string at `path`.
     ///
     /// `T` holds a list, each element an `Option` of `u64`.
     pub fn json_strlen<T: FromReply>(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("JSON.STRLEN", key, path), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
+        Call::new(self.0, ("JSON.STRLEN", ReadKey(key), path), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
     }
 
     /// `JSON.ARRLEN`: Counts the elements of each array at `path`.
     ///
     /// `T` holds a list, each element an `Option` of `u64`.
     pub fn json_arrlen<T: FromReply>(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("JSON.ARRLEN", key, path), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
+        Call::new(self.0, ("JSON.ARRLEN", ReadKey(key), path), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
     }
 
     /// `JSON.ARRINDEX`: Finds a value in each array at `path`, or gives -1.
     ///
     /// `T` holds a list, each element an `Option` of `i64`.
     pub fn json_arrindex<T: FromReply>(self, key: impl ToArg, path: impl ToArg, json: impl ToArg) -> Call<D, JsonArrindexArgs<(impl ToArgs, ())>, Shaped<Reply<T>>> {
-        Call::new(self.0, JsonArrindexArgs((("JSON.ARRINDEX", key, path, json), ())), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
+        Call::new(self.0, JsonArrindexArgs((("JSON.ARRINDEX", ReadKey(key), path, json), ())), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
     }
 
     /// `JSON.SET`: Stores JSON text at `path`; `$` is the whole document. Gives whether it did.
     pub fn json_set(self, key: impl ToArg, path: impl ToArg, json: impl ToArg) -> Call<D, JsonSetArgs<(impl ToArgs, ())>, FlagReply> {
-        Call::new(self.0, JsonSetArgs((("JSON.SET", key, path, json), ())), FlagReply)
+        Call::new(self.0, JsonSetArgs((("JSON.SET", WriteKey(key), path, json), ())), FlagReply)
     }
 
     /// `JSON.MERGE`: Applies a merge patch (RFC 7396) at `path`. Gives false when its parent is missing.
     pub fn json_merge(self, key: impl ToArg, path: impl ToArg, patch: impl ToArg) -> Call<D, impl ToArgs, FlagReply> {
-        Call::new(self.0, ("JSON.MERGE", key, path, patch), FlagReply)
+        Call::new(self.0, ("JSON.MERGE", WriteKey(key), path, patch), FlagReply)
     }
 
     /// `JMERGE`: Ruvio's other name for `JSON.MERGE`.
-    pub fn jmerge(self, key: impl ToArg, path: impl ToArg, patch: impl ToArg) -> Call<D, impl ToArgs, FlagReply> { Call::new(self.0, ("JMERGE", key, path, patch), FlagReply) }
+    pub fn jmerge(self, key: impl ToArg, path: impl ToArg, patch: impl ToArg) -> Call<D, impl ToArgs, FlagReply> {
+        Call::new(self.0, ("JMERGE", WriteKey(key), path, patch), FlagReply)
+    }
 
     /// `JSON.DEL`: Deletes the values at `path`. Gives how many.
-    pub fn json_del(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("JSON.DEL", key, path), IntegerReply::new()) }
+    pub fn json_del(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> {
+        Call::new(self.0, ("JSON.DEL", WriteKey(key), path), IntegerReply::new())
+    }
 
     /// `JSON.FORGET`: Another name for `JSON.DEL`.
-    pub fn json_forget(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("JSON.FORGET", key, path), IntegerReply::new()) }
+    pub fn json_forget(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> {
+        Call::new(self.0, ("JSON.FORGET", WriteKey(key), path), IntegerReply::new())
+    }
 
     /// `JSON.CLEAR`: Empties the arrays and objects at `path`, and zeroes the numbers. Gives how many.
-    pub fn json_clear(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("JSON.CLEAR", key, path), IntegerReply::new()) }
+    pub fn json_clear(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> {
+        Call::new(self.0, ("JSON.CLEAR", WriteKey(key), path), IntegerReply::new())
+    }
 
     /// `JSON.TOGGLE`: Flips each boolean at `path`, and gives it.
     ///
     /// `T` holds a list, each element an `Option` of `bool`.
     pub fn json_toggle<T: FromReply>(self, key: impl ToArg, path: impl ToArg) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("JSON.TOGGLE", key, path), Shaped::reply(&shapes::LIST_OF_OPTIONAL_FLAG))
+        Call::new(self.0, ("JSON.TOGGLE", WriteKey(key), path), Shaped::reply(&shapes::LIST_OF_OPTIONAL_FLAG))
     }
 
     /// `JSON.NUMINCRBY`: Adds to the number at `path`. Gives the sum in the server's own form.
     pub fn json_numincrby<T: FromReply>(self, key: impl ToArg, path: impl ToArg, increment: impl Number) -> Call<D, impl ToArgs, Reply<T>> {
-        Call::new(self.0, ("JSON.NUMINCRBY", key, path, increment), Reply::new())
+        Call::new(self.0, ("JSON.NUMINCRBY", WriteKey(key), path, increment), Reply::new())
     }
 
     /// `JSON.NUMMULTBY`: Multiplies the number at `path`. Gives the product in the server's own form.
     pub fn json_nummultby<T: FromReply>(self, key: impl ToArg, path: impl ToArg, factor: impl Number) -> Call<D, impl ToArgs, Reply<T>> {
-        Call::new(self.0, ("JSON.NUMMULTBY", key, path, factor), Reply::new())
+        Call::new(self.0, ("JSON.NUMMULTBY", WriteKey(key), path, factor), Reply::new())
     }
 
     /// `JSON.STRAPPEND`: Adds a JSON string to each string at `path`. Gives the new lengths.
     ///
     /// `T` holds a list, each element an `Option` of `u64`.
     pub fn json_strappend<T: FromReply>(self, key: impl ToArg, path: impl ToArg, json: impl ToArg) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("JSON.STRAPPEND", key, path, json), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
+        Call::new(self.0, ("JSON.STRAPPEND", WriteKey(key), path, json), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
     }
 
     /// `JSON.ARRAPPEND`: Adds JSON values to each array at `path`. Gives the new lengths.
     ///
     /// `T` holds a list, each element an `Option` of `u64`.
     pub fn json_arrappend<T: FromReply>(self, key: impl ToArg, path: impl ToArg, values: impl ToArgs) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("JSON.ARRAPPEND", key, path, values), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
+        Call::new(self.0, ("JSON.ARRAPPEND", WriteKey(key), path, values), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
     }
 
     /// `JSON.ARRINSERT`: Inserts JSON values before `index` in each array at `path`. Gives the new lengths.
     ///
     /// `T` holds a list, each element an `Option` of `u64`.
     pub fn json_arrinsert<T: FromReply>(self, key: impl ToArg, path: impl ToArg, index: i64, values: impl ToArgs) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("JSON.ARRINSERT", key, path, index, values), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
+        Call::new(self.0, ("JSON.ARRINSERT", WriteKey(key), path, index, values), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
     }
 
     /// `JSON.ARRPOP`: Takes the last element of each array at `path`. Gives JSON text in the server's own form.
     pub fn json_arrpop<T: FromReply>(self, key: impl ToArg, path: impl ToArg) -> Call<D, JsonArrpopArgs<(impl ToArgs, ())>, Reply<T>> {
-        Call::new(self.0, JsonArrpopArgs((("JSON.ARRPOP", key, path), ())), Reply::new())
+        Call::new(self.0, JsonArrpopArgs((("JSON.ARRPOP", WriteKey(key), path), ())), Reply::new())
     }
 
     /// `JSON.ARRTRIM`: Keeps only the elements from `start` to `stop` in each array at `path`. Gives the new lengths.
     ///
     /// `T` holds a list, each element an `Option` of `u64`.
     pub fn json_arrtrim<T: FromReply>(self, key: impl ToArg, path: impl ToArg, start: i64, stop: i64) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("JSON.ARRTRIM", key, path, start, stop), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
+        Call::new(self.0, ("JSON.ARRTRIM", WriteKey(key), path, start, stop), Shaped::reply(&shapes::LIST_OF_OPTIONAL_INTEGER))
     }
 
     /// `JSON.FIND`: Lists in order the keys whose indexed field equals `value`.
@@ -146,6 +156,8 @@ pub struct JsonGetArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for JsonGetArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, JsonPathOption, X> Call<D, JsonGetArgs<(ArgsA, JsonPathOption)>, X> {
@@ -161,6 +173,8 @@ pub struct JsonArrindexArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for JsonArrindexArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, IndexRangeOption, X> Call<D, JsonArrindexArgs<(ArgsA, IndexRangeOption)>, X> {
@@ -176,6 +190,8 @@ pub struct JsonSetArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for JsonSetArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, PathExistenceOption, X> Call<D, JsonSetArgs<(ArgsA, PathExistenceOption)>, X> {
@@ -197,6 +213,8 @@ pub struct JsonArrpopArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for JsonArrpopArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ArrayIndexOption, X> Call<D, JsonArrpopArgs<(ArgsA, ArrayIndexOption)>, X> {
@@ -212,6 +230,8 @@ pub struct JsonFindArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for JsonFindArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, MostOption, AfterKeyOption, X> Call<D, JsonFindArgs<(ArgsA, MostOption, AfterKeyOption)>, X> {
@@ -233,6 +253,8 @@ pub struct JsonIndexCreateArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for JsonIndexCreateArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, FieldTypeOption, X> Call<D, JsonIndexCreateArgs<(ArgsA, FieldTypeOption)>, X> {

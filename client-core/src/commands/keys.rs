@@ -8,26 +8,26 @@ impl<D: Driver> Client<D> {
     pub fn exists(self, keys: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("EXISTS", keys), IntegerReply::new()) }
 
     /// `TYPE`: Names the type of the value at `key`, or gives `none`.
-    pub fn r#type<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("TYPE", key), Reply::new()) }
+    pub fn r#type<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("TYPE", ReadKey(key)), Reply::new()) }
 
     /// `TOUCH`: Marks keys as just used. Gives how many of them exist.
     pub fn touch(self, keys: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("TOUCH", keys), IntegerReply::new()) }
 
     /// `PTTL`: Tells how long `key` has left to live.
-    pub fn pttl(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<Duration>>> { Call::new(self.0, ("PTTL", key), Reply::new()) }
+    pub fn pttl(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<Duration>>> { Call::new(self.0, ("PTTL", ReadKey(key)), Reply::new()) }
 
     /// `TTL`: Tells how long `key` has left to live.
     ///
     /// Sent as `PTTL`, which keeps the milliseconds.
-    pub fn ttl(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<Duration>>> { Call::new(self.0, ("PTTL", key), Reply::new()) }
+    pub fn ttl(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<Duration>>> { Call::new(self.0, ("PTTL", ReadKey(key)), Reply::new()) }
 
     /// `PEXPIRETIME`: Tells when `key` expires.
-    pub fn pexpiretime(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<UnixTime>>> { Call::new(self.0, ("PEXPIRETIME", key), Reply::new()) }
+    pub fn pexpiretime(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<UnixTime>>> { Call::new(self.0, ("PEXPIRETIME", ReadKey(key)), Reply::new()) }
 
     /// `EXPIRETIME`: Tells when `key` expires.
     ///
     /// Sent as `PEXPIRETIME`, which keeps the milliseconds.
-    pub fn expiretime(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<UnixTime>>> { Call::new(self.0, ("PEXPIRETIME", key), Reply::new()) }
+    pub fn expiretime(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Expiry<UnixTime>>> { Call::new(self.0, ("PEXPIRETIME", ReadKey(key)), Reply::new()) }
 
     /// `SCAN`: Takes one step through the keys, starting from cursor 0.
     ///
@@ -40,26 +40,26 @@ impl<D: Driver> Client<D> {
     pub fn randomkey<T: FromReply>(self) -> Call<D, impl ToArgs, Reply<Option<T>>> { Call::new(self.0, "RANDOMKEY", Reply::new()) }
 
     /// `DUMP`: Serialises the value at `key` for `RESTORE`.
-    pub fn dump<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<T>>> { Call::new(self.0, ("DUMP", key), Reply::new()) }
+    pub fn dump<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<T>>> { Call::new(self.0, ("DUMP", ReadKey(key)), Reply::new()) }
 
     /// `SORT_RO`: Like `SORT`, and also runs on a replica.
     ///
     /// `T` holds a list, each element an `Option` of a string.
     pub fn sort_ro<T: FromReply>(self, key: impl ToArg) -> Call<D, SortRoArgs<(impl ToArgs, (), (), (), (), ())>, Reply<T>> {
-        Call::new(self.0, SortRoArgs((("SORT_RO", key), (), (), (), (), ())), Reply::new())
+        Call::new(self.0, SortRoArgs((("SORT_RO", ReadKey(key)), (), (), (), (), ())), Reply::new())
     }
 
     /// `OBJECT ENCODING`: Tells how the server stores the value at `key`, if there is one.
-    pub fn object_encoding<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<T>>> { Call::new(self.0, ("OBJECT", "ENCODING", key), Reply::new()) }
+    pub fn object_encoding<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<T>>> { Call::new(self.0, ("OBJECT", "ENCODING", ReadKey(key)), Reply::new()) }
 
     /// `OBJECT FREQ`: Gives the use counter of `key`. It needs an LFU eviction policy.
-    pub fn object_freq(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<u64>>> { Call::new(self.0, ("OBJECT", "FREQ", key), Reply::new()) }
+    pub fn object_freq(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<u64>>> { Call::new(self.0, ("OBJECT", "FREQ", ReadKey(key)), Reply::new()) }
 
     /// `OBJECT IDLETIME`: Tells for how many seconds `key` has not been used.
-    pub fn object_idletime(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<u64>>> { Call::new(self.0, ("OBJECT", "IDLETIME", key), Reply::new()) }
+    pub fn object_idletime(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<u64>>> { Call::new(self.0, ("OBJECT", "IDLETIME", ReadKey(key)), Reply::new()) }
 
     /// `OBJECT REFCOUNT`: Counts the server's references to the value at `key`.
-    pub fn object_refcount(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<u64>>> { Call::new(self.0, ("OBJECT", "REFCOUNT", key), Reply::new()) }
+    pub fn object_refcount(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<u64>>> { Call::new(self.0, ("OBJECT", "REFCOUNT", ReadKey(key)), Reply::new()) }
 
     /// `DEL`: Deletes keys. Gives how many of them existed.
     pub fn del(self, keys: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("DEL", keys), IntegerReply::new()) }
@@ -69,30 +69,30 @@ impl<D: Driver> Client<D> {
 
     /// `PEXPIRE`: Makes `key` expire after `ttl`. Gives false when it is missing or a condition was not met.
     pub fn pexpire(self, key: impl ToArg, ttl: impl Into<Duration>) -> Call<D, PexpireArgs<(impl ToArgs, (), ())>, FlagReply> {
-        Call::new(self.0, PexpireArgs((("PEXPIRE", key, Millis(ttl.into())), (), ())), FlagReply)
+        Call::new(self.0, PexpireArgs((("PEXPIRE", WriteKey(key), Millis(ttl.into())), (), ())), FlagReply)
     }
 
     /// `EXPIRE`: Makes `key` expire after `ttl`. Gives false when it is missing or a condition was not met.
     ///
     /// Sent as `PEXPIRE`, which keeps the milliseconds.
     pub fn expire(self, key: impl ToArg, ttl: impl Into<Duration>) -> Call<D, PexpireArgs<(impl ToArgs, (), ())>, FlagReply> {
-        Call::new(self.0, PexpireArgs((("PEXPIRE", key, Millis(ttl.into())), (), ())), FlagReply)
+        Call::new(self.0, PexpireArgs((("PEXPIRE", WriteKey(key), Millis(ttl.into())), (), ())), FlagReply)
     }
 
     /// `PEXPIREAT`: Makes `key` expire at `time`. Gives false when it is missing or a condition was not met.
     pub fn pexpireat(self, key: impl ToArg, time: impl Into<UnixTime>) -> Call<D, PexpireArgs<(impl ToArgs, (), ())>, FlagReply> {
-        Call::new(self.0, PexpireArgs((("PEXPIREAT", key, Millis(time.into().0)), (), ())), FlagReply)
+        Call::new(self.0, PexpireArgs((("PEXPIREAT", WriteKey(key), Millis(time.into().0)), (), ())), FlagReply)
     }
 
     /// `EXPIREAT`: Makes `key` expire at `time`. Gives false when it is missing or a condition was not met.
     ///
     /// Sent as `PEXPIREAT`, which keeps the milliseconds.
     pub fn expireat(self, key: impl ToArg, time: impl Into<UnixTime>) -> Call<D, PexpireArgs<(impl ToArgs, (), ())>, FlagReply> {
-        Call::new(self.0, PexpireArgs((("PEXPIREAT", key, Millis(time.into().0)), (), ())), FlagReply)
+        Call::new(self.0, PexpireArgs((("PEXPIREAT", WriteKey(key), Millis(time.into().0)), (), ())), FlagReply)
     }
 
     /// `PERSIST`: Removes the expiry of `key`. Gives false when it had none.
-    pub fn persist(self, key: impl ToArg) -> Call<D, impl ToArgs, FlagReply> { Call::new(self.0, ("PERSIST", key), FlagReply) }
+    pub fn persist(self, key: impl ToArg) -> Call<D, impl ToArgs, FlagReply> { Call::new(self.0, ("PERSIST", WriteKey(key)), FlagReply) }
 
     /// `RENAME`: Renames a key, replacing `destination`.
     pub fn rename(self, source: impl ToArg, destination: impl ToArg) -> Call<D, impl ToArgs, Reply<()>> { Call::new(self.0, ("RENAME", source, destination), Reply::new()) }
@@ -106,7 +106,7 @@ impl<D: Driver> Client<D> {
     }
 
     /// `MOVE`: Moves `key` to another database, unless it exists there. Gives whether it did.
-    pub fn r#move(self, key: impl ToArg, database: u64) -> Call<D, impl ToArgs, FlagReply> { Call::new(self.0, ("MOVE", key, database), FlagReply) }
+    pub fn r#move(self, key: impl ToArg, database: u64) -> Call<D, impl ToArgs, FlagReply> { Call::new(self.0, ("MOVE", WriteKey(key), database), FlagReply) }
 
     /// `SORT`: Gives the elements of a list, a set or a sorted set in order.
     ///
@@ -127,7 +127,7 @@ impl<D: Driver> Client<D> {
 
     /// `RESTORE`: Stores what `DUMP` gave, for `ttl` or, if that is zero, for good.
     pub fn restore(self, key: impl ToArg, ttl: impl Into<Duration>, payload: impl ToArg) -> Call<D, RestoreArgs<(impl ToArgs, (), (), ())>, Reply<()>> {
-        Call::new(self.0, RestoreArgs((("RESTORE", key, Millis(ttl.into()), payload), (), (), ())), Reply::new())
+        Call::new(self.0, RestoreArgs((("RESTORE", WriteKey(key), Millis(ttl.into()), payload), (), (), ())), Reply::new())
     }
 
     /// `MIGRATE`: Moves `key` to another server.
@@ -167,6 +167,8 @@ pub struct ScanArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ScanArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, PatternOption, EffortOption, KeyTypeOption, X> Call<D, ScanArgs<(ArgsA, PatternOption, EffortOption, KeyTypeOption)>, X> {
@@ -194,6 +196,8 @@ pub struct SortRoArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for SortRoArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, SortByOption, PageOption, SortGetOption, OrderOption, AlphabeticOption, X>
@@ -241,6 +245,8 @@ pub struct PexpireArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for PexpireArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ExpiryConditionOption, ExpiryComparisonOption, X> Call<D, PexpireArgs<(ArgsA, ExpiryConditionOption, ExpiryComparisonOption)>, X> {
@@ -277,6 +283,8 @@ pub struct CopyArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for CopyArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, DatabaseOption, ReplaceOption, X> Call<D, CopyArgs<(ArgsA, DatabaseOption, ReplaceOption)>, X> {
@@ -298,6 +306,8 @@ pub struct RestoreArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for RestoreArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ReplaceOption, AbsoluteOption, UsageOption, X> Call<D, RestoreArgs<(ArgsA, ReplaceOption, AbsoluteOption, UsageOption)>, X> {
@@ -331,6 +341,8 @@ pub struct MigrateArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for MigrateArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, KeepSourceOption, ReplaceOption, TargetLoginOption, X> Call<D, MigrateArgs<(ArgsA, KeepSourceOption, ReplaceOption, TargetLoginOption)>, X> {

@@ -7,36 +7,50 @@ impl<D: Driver> Client<D> {
     /// `LRANGE`: Reads the list at `key` from `start` to `stop`, both included; -1 is its last element.
     ///
     /// `T` holds a list, each element a string.
-    pub fn lrange<T: FromReply>(self, key: impl ToArg, start: i64, stop: i64) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("LRANGE", key, start, stop), Reply::new()) }
+    pub fn lrange<T: FromReply>(self, key: impl ToArg, start: i64, stop: i64) -> Call<D, impl ToArgs, Reply<T>> {
+        Call::new(self.0, ("LRANGE", ReadKey(key), start, stop), Reply::new())
+    }
 
     /// `LINDEX`: Reads the element at `index`; -1 is the last.
-    pub fn lindex<T: FromReply>(self, key: impl ToArg, index: i64) -> Call<D, impl ToArgs, Reply<Option<T>>> { Call::new(self.0, ("LINDEX", key, index), Reply::new()) }
+    pub fn lindex<T: FromReply>(self, key: impl ToArg, index: i64) -> Call<D, impl ToArgs, Reply<Option<T>>> { Call::new(self.0, ("LINDEX", ReadKey(key), index), Reply::new()) }
 
     /// `LLEN`: Counts the elements of the list at `key`.
-    pub fn llen(self, key: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("LLEN", key), IntegerReply::new()) }
+    pub fn llen(self, key: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("LLEN", ReadKey(key)), IntegerReply::new()) }
 
     /// `LPOS`: Finds the position of `element`.
     pub fn lpos(self, key: impl ToArg, element: impl ToArg) -> Call<D, LposArgs<(impl ToArgs, (), (), ())>, Reply<Option<u64>>> {
-        Call::new(self.0, LposArgs((("LPOS", key, element), (), (), ())), Reply::new())
+        Call::new(self.0, LposArgs((("LPOS", ReadKey(key), element), (), (), ())), Reply::new())
     }
 
     /// `LPUSH`: Adds elements at the head, one after the other. Gives the new length.
-    pub fn lpush(self, key: impl ToArg, elements: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("LPUSH", key, elements), IntegerReply::new()) }
+    pub fn lpush(self, key: impl ToArg, elements: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> {
+        Call::new(self.0, ("LPUSH", WriteKey(key), elements), IntegerReply::new())
+    }
 
     /// `RPUSH`: Adds elements at the tail. Gives the new length.
-    pub fn rpush(self, key: impl ToArg, elements: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("RPUSH", key, elements), IntegerReply::new()) }
+    pub fn rpush(self, key: impl ToArg, elements: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> {
+        Call::new(self.0, ("RPUSH", WriteKey(key), elements), IntegerReply::new())
+    }
 
     /// `LPUSHX`: Adds elements at the head if the list exists. Gives the new length.
-    pub fn lpushx(self, key: impl ToArg, elements: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("LPUSHX", key, elements), IntegerReply::new()) }
+    pub fn lpushx(self, key: impl ToArg, elements: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> {
+        Call::new(self.0, ("LPUSHX", WriteKey(key), elements), IntegerReply::new())
+    }
 
     /// `RPUSHX`: Adds elements at the tail if the list exists. Gives the new length.
-    pub fn rpushx(self, key: impl ToArg, elements: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("RPUSHX", key, elements), IntegerReply::new()) }
+    pub fn rpushx(self, key: impl ToArg, elements: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> {
+        Call::new(self.0, ("RPUSHX", WriteKey(key), elements), IntegerReply::new())
+    }
 
     /// `LPOP`: Takes the first element, if there is one.
-    pub fn lpop<T: FromReply>(self, key: impl ToArg) -> Call<D, LpopArgs<(impl ToArgs, ())>, Reply<Option<T>>> { Call::new(self.0, LpopArgs((("LPOP", key), ())), Reply::new()) }
+    pub fn lpop<T: FromReply>(self, key: impl ToArg) -> Call<D, LpopArgs<(impl ToArgs, ())>, Reply<Option<T>>> {
+        Call::new(self.0, LpopArgs((("LPOP", WriteKey(key)), ())), Reply::new())
+    }
 
     /// `RPOP`: Takes the last element, if there is one.
-    pub fn rpop<T: FromReply>(self, key: impl ToArg) -> Call<D, LpopArgs<(impl ToArgs, ())>, Reply<Option<T>>> { Call::new(self.0, LpopArgs((("RPOP", key), ())), Reply::new()) }
+    pub fn rpop<T: FromReply>(self, key: impl ToArg) -> Call<D, LpopArgs<(impl ToArgs, ())>, Reply<Option<T>>> {
+        Call::new(self.0, LpopArgs((("RPOP", WriteKey(key)), ())), Reply::new())
+    }
 
     /// `LMPOP`: Takes an element from the first of `keys` that has one.
     ///
@@ -57,19 +71,21 @@ impl<D: Driver> Client<D> {
 
     /// `LINSERT`: Adds `element` next to `pivot`. Gives the new length, -1 without the pivot, or 0 without the list.
     pub fn linsert(self, key: impl ToArg, placement: Placement, pivot: impl ToArg, element: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<i64>> {
-        Call::new(self.0, ("LINSERT", key, placement, pivot, element), IntegerReply::new())
+        Call::new(self.0, ("LINSERT", WriteKey(key), placement, pivot, element), IntegerReply::new())
     }
 
     /// `LSET`: Replaces the element at `index`.
-    pub fn lset(self, key: impl ToArg, index: i64, element: impl ToArg) -> Call<D, impl ToArgs, Reply<()>> { Call::new(self.0, ("LSET", key, index, element), Reply::new()) }
+    pub fn lset(self, key: impl ToArg, index: i64, element: impl ToArg) -> Call<D, impl ToArgs, Reply<()>> {
+        Call::new(self.0, ("LSET", WriteKey(key), index, element), Reply::new())
+    }
 
     /// `LREM`: Removes `count` copies of `element`: from the tail if it is negative, and all for 0. Gives how many.
     pub fn lrem(self, key: impl ToArg, count: i64, element: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> {
-        Call::new(self.0, ("LREM", key, count, element), IntegerReply::new())
+        Call::new(self.0, ("LREM", WriteKey(key), count, element), IntegerReply::new())
     }
 
     /// `LTRIM`: Keeps only the elements from `start` to `stop`, both included.
-    pub fn ltrim(self, key: impl ToArg, start: i64, stop: i64) -> Call<D, impl ToArgs, Reply<()>> { Call::new(self.0, ("LTRIM", key, start, stop), Reply::new()) }
+    pub fn ltrim(self, key: impl ToArg, start: i64, stop: i64) -> Call<D, impl ToArgs, Reply<()>> { Call::new(self.0, ("LTRIM", WriteKey(key), start, stop), Reply::new()) }
 
     /// `BLPOP`: Takes the first element of the first of `keys` that has one, waiting for it if need be.
     ///
@@ -129,6 +145,8 @@ pub struct LposArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for LposArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, RankOption, MatchesOption, SearchLengthOption, X> Call<D, LposArgs<(ArgsA, RankOption, MatchesOption, SearchLengthOption)>, X> {
@@ -160,6 +178,8 @@ pub struct LpopArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for LpopArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, PopCountOption> Call<D, LpopArgs<(ArgsA, PopCountOption)>, Reply<Option<()>>> {
@@ -177,6 +197,8 @@ pub struct LmpopArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for LmpopArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, MostOption, X> Call<D, LmpopArgs<(ArgsA, MostOption)>, X> {

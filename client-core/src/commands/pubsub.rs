@@ -11,7 +11,7 @@ impl<D: Driver> Client<D> {
 
     /// `SPUBLISH`: Sends `message` to the subscribers of a shard channel. Gives how many the server reached.
     pub fn spublish(self, channel: impl ToArg, message: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> {
-        Call::new(self.0, ("SPUBLISH", channel, message), IntegerReply::new())
+        Call::new(self.0, ("SPUBLISH", WriteKey(channel), message), IntegerReply::new())
     }
 
     /// `PUBSUB NUMSUB`: Counts the subscribers of each channel.
@@ -51,6 +51,8 @@ pub struct PubsubChannelsArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for PubsubChannelsArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ChannelPatternOption, X> Call<D, PubsubChannelsArgs<(ArgsA, ChannelPatternOption)>, X> {

@@ -105,6 +105,8 @@ pub struct ScriptFlushArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ScriptFlushArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, FlushModeOption, X> Call<D, ScriptFlushArgs<(ArgsA, FlushModeOption)>, X> {
@@ -126,6 +128,8 @@ pub struct FunctionLoadArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for FunctionLoadArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ReplaceLibraryOption, ArgsC, X> Call<D, FunctionLoadArgs<(ArgsA, ReplaceLibraryOption, ArgsC)>, X> {
@@ -141,6 +145,8 @@ pub struct FunctionListArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for FunctionListArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, LibraryPatternOption, CodeOption, X> Call<D, FunctionListArgs<(ArgsA, LibraryPatternOption, CodeOption)>, X> {
@@ -162,6 +168,8 @@ pub struct FunctionRestoreArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for FunctionRestoreArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, RestorePolicyOption, X> Call<D, FunctionRestoreArgs<(ArgsA, RestorePolicyOption)>, X> {

@@ -12,7 +12,7 @@ impl<D: Driver> Client<D> {
 
     /// `MEMORY USAGE`: Tells how many bytes `key` and its value take.
     pub fn memory_usage(self, key: impl ToArg) -> Call<D, MemoryUsageArgs<(impl ToArgs, ())>, Reply<Option<u64>>> {
-        Call::new(self.0, MemoryUsageArgs((("MEMORY", "USAGE", key), ())), Reply::new())
+        Call::new(self.0, MemoryUsageArgs((("MEMORY", "USAGE", ReadKey(key)), ())), Reply::new())
     }
 
     /// `INFO`: Reports on the server, in lines of `name:value`.
@@ -262,6 +262,8 @@ pub struct MemoryUsageArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for MemoryUsageArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, SamplesOption, X> Call<D, MemoryUsageArgs<(ArgsA, SamplesOption)>, X> {
@@ -277,6 +279,8 @@ pub struct FlushdbArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for FlushdbArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, FlushModeOption, X> Call<D, FlushdbArgs<(ArgsA, FlushModeOption)>, X> {
@@ -298,6 +302,8 @@ pub struct BgsaveArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for BgsaveArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ScheduleOption, X> Call<D, BgsaveArgs<(ArgsA, ScheduleOption)>, X> {
@@ -313,6 +319,8 @@ pub struct ShutdownArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ShutdownArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, SavingOption, X> Call<D, ShutdownArgs<(ArgsA, SavingOption)>, X> {
@@ -340,6 +348,8 @@ pub struct AclCatArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for AclCatArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, CategoryOption, X> Call<D, AclCatArgs<(ArgsA, CategoryOption)>, X> {
@@ -355,6 +365,8 @@ pub struct AclGenpassArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for AclGenpassArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, StrengthOption, X> Call<D, AclGenpassArgs<(ArgsA, StrengthOption)>, X> {
@@ -370,6 +382,8 @@ pub struct AclLogArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for AclLogArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, LatestOption, X> Call<D, AclLogArgs<(ArgsA, LatestOption)>, X> {
@@ -385,6 +399,8 @@ pub struct CommandListArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for CommandListArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, CommandFilterOption, X> Call<D, CommandListArgs<(ArgsA, CommandFilterOption)>, X> {
@@ -412,6 +428,8 @@ pub struct HotkeysStartArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for HotkeysStartArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, MostOption, HotDurationOption, HotSamplingOption, X> Call<D, HotkeysStartArgs<(ArgsA, MostOption, HotDurationOption, HotSamplingOption)>, X> {

@@ -7,24 +7,24 @@ impl<D: Driver> Client<D> {
     /// `SMEMBERS`: Lists the members of the set at `key`.
     ///
     /// `T` holds a list, each element a string.
-    pub fn smembers<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("SMEMBERS", key), Reply::new()) }
+    pub fn smembers<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("SMEMBERS", ReadKey(key)), Reply::new()) }
 
     /// `SCARD`: Counts the members of the set at `key`.
-    pub fn scard(self, key: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("SCARD", key), IntegerReply::new()) }
+    pub fn scard(self, key: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("SCARD", ReadKey(key)), IntegerReply::new()) }
 
     /// `SISMEMBER`: Tells whether the set at `key` has `member`.
-    pub fn sismember(self, key: impl ToArg, member: impl ToArg) -> Call<D, impl ToArgs, FlagReply> { Call::new(self.0, ("SISMEMBER", key, member), FlagReply) }
+    pub fn sismember(self, key: impl ToArg, member: impl ToArg) -> Call<D, impl ToArgs, FlagReply> { Call::new(self.0, ("SISMEMBER", ReadKey(key), member), FlagReply) }
 
     /// `SMISMEMBER`: Tells for each of `members` whether the set has it.
     ///
     /// `T` holds a list, each element `bool`.
     pub fn smismember<T: FromReply>(self, key: impl ToArg, members: impl ToArgs) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("SMISMEMBER", key, members), Shaped::reply(&shapes::LIST_OF_FLAG))
+        Call::new(self.0, ("SMISMEMBER", ReadKey(key), members), Shaped::reply(&shapes::LIST_OF_FLAG))
     }
 
     /// `SRANDMEMBER`: Picks a member at random.
     pub fn srandmember<T: FromReply>(self, key: impl ToArg) -> Call<D, SrandmemberArgs<(impl ToArgs, ())>, Reply<Option<T>>> {
-        Call::new(self.0, SrandmemberArgs((("SRANDMEMBER", key), ())), Reply::new())
+        Call::new(self.0, SrandmemberArgs((("SRANDMEMBER", ReadKey(key)), ())), Reply::new())
     }
 
     /// `SSCAN`: Takes one step through the set at `key`, starting from cursor 0.
@@ -55,13 +55,15 @@ impl<D: Driver> Client<D> {
     pub fn sunion<T: FromReply>(self, keys: impl ToArgs) -> Call<D, impl ToArgs, Reply<T>> { Call::new(self.0, ("SUNION", keys), Reply::new()) }
 
     /// `SADD`: Adds members to the set at `key`. Gives how many of them are new.
-    pub fn sadd(self, key: impl ToArg, members: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("SADD", key, members), IntegerReply::new()) }
+    pub fn sadd(self, key: impl ToArg, members: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("SADD", WriteKey(key), members), IntegerReply::new()) }
 
     /// `SREM`: Removes members. Gives how many of them were there.
-    pub fn srem(self, key: impl ToArg, members: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("SREM", key, members), IntegerReply::new()) }
+    pub fn srem(self, key: impl ToArg, members: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("SREM", WriteKey(key), members), IntegerReply::new()) }
 
     /// `SPOP`: Takes a member at random.
-    pub fn spop<T: FromReply>(self, key: impl ToArg) -> Call<D, SpopArgs<(impl ToArgs, ())>, Reply<Option<T>>> { Call::new(self.0, SpopArgs((("SPOP", key), ())), Reply::new()) }
+    pub fn spop<T: FromReply>(self, key: impl ToArg) -> Call<D, SpopArgs<(impl ToArgs, ())>, Reply<Option<T>>> {
+        Call::new(self.0, SpopArgs((("SPOP", WriteKey(key)), ())), Reply::new())
+    }
 
     /// `SMOVE`: Moves `member` between sets. Gives false when `source` lacks it.
     pub fn smove(self, source: impl ToArg, destination: impl ToArg, member: impl ToArg) -> Call<D, impl ToArgs, FlagReply> {
@@ -89,6 +91,8 @@ pub struct SrandmemberArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for SrandmemberArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, PickCountOption> Call<D, SrandmemberArgs<(ArgsA, PickCountOption)>, Reply<Option<()>>> {
@@ -106,6 +110,8 @@ pub struct SscanArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for SscanArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, PatternOption, EffortOption, X> Call<D, SscanArgs<(ArgsA, PatternOption, EffortOption)>, X> {
@@ -127,6 +133,8 @@ pub struct SintercardArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for SintercardArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, CeilingOption, X> Call<D, SintercardArgs<(ArgsA, CeilingOption)>, X> {
@@ -142,6 +150,8 @@ pub struct SpopArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for SpopArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, TakeCountOption> Call<D, SpopArgs<(ArgsA, TakeCountOption)>, Reply<Option<()>>> {

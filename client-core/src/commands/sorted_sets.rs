@@ -5,88 +5,88 @@ use crate::command::prelude::*;
 /// Commands: sorted sets.
 impl<D: Driver> Client<D> {
     /// `ZCARD`: Counts the members of the sorted set at `key`.
-    pub fn zcard(self, key: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("ZCARD", key), IntegerReply::new()) }
+    pub fn zcard(self, key: impl ToArg) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("ZCARD", ReadKey(key)), IntegerReply::new()) }
 
     /// `ZSCORE`: Reads the score of `member`, if it is there.
-    pub fn zscore(self, key: impl ToArg, member: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<f64>>> { Call::new(self.0, ("ZSCORE", key, member), Reply::new()) }
+    pub fn zscore(self, key: impl ToArg, member: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<f64>>> { Call::new(self.0, ("ZSCORE", ReadKey(key), member), Reply::new()) }
 
     /// `ZMSCORE`: Reads several scores, with a gap for each member that is missing.
     ///
     /// `T` holds a list, each element an `Option` of `f64`.
     pub fn zmscore<T: FromReply>(self, key: impl ToArg, members: impl ToArgs) -> Call<D, impl ToArgs, Shaped<Reply<T>>> {
-        Call::new(self.0, ("ZMSCORE", key, members), Shaped::reply(&shapes::LIST_OF_OPTIONAL_DOUBLE))
+        Call::new(self.0, ("ZMSCORE", ReadKey(key), members), Shaped::reply(&shapes::LIST_OF_OPTIONAL_DOUBLE))
     }
 
     /// `ZRANK`: Gives the position of `member`, from 0 for the lowest score.
     pub fn zrank(self, key: impl ToArg, member: impl ToArg) -> Call<D, ZrankArgs<(impl ToArgs, ())>, Reply<Option<u64>>> {
-        Call::new(self.0, ZrankArgs((("ZRANK", key, member), ())), Reply::new())
+        Call::new(self.0, ZrankArgs((("ZRANK", ReadKey(key), member), ())), Reply::new())
     }
 
     /// `ZREVRANK`: Gives the position of `member`, from 0 for the highest score.
     pub fn zrevrank(self, key: impl ToArg, member: impl ToArg) -> Call<D, ZrankArgs<(impl ToArgs, ())>, Reply<Option<u64>>> {
-        Call::new(self.0, ZrankArgs((("ZREVRANK", key, member), ())), Reply::new())
+        Call::new(self.0, ZrankArgs((("ZREVRANK", ReadKey(key), member), ())), Reply::new())
     }
 
     /// `ZCOUNT`: Counts the members within `scores`.
     pub fn zcount(self, key: impl ToArg, scores: impl Interval<End: Number>) -> Call<D, impl ToArgs, IntegerReply<u64>> {
-        Call::new(self.0, ("ZCOUNT", key, Ends::scores(scores)), IntegerReply::new())
+        Call::new(self.0, ("ZCOUNT", ReadKey(key), Ends::scores(scores)), IntegerReply::new())
     }
 
     /// `ZLEXCOUNT`: Counts the members within a range of bytes, in a set whose scores are all equal.
     pub fn zlexcount(self, key: impl ToArg, members: impl Interval) -> Call<D, impl ToArgs, IntegerReply<u64>> {
-        Call::new(self.0, ("ZLEXCOUNT", key, Ends::names(members)), IntegerReply::new())
+        Call::new(self.0, ("ZLEXCOUNT", ReadKey(key), Ends::names(members)), IntegerReply::new())
     }
 
     /// `ZRANGE`: Reads the members from position `start` to `stop`, both included, lowest score first.
     ///
     /// `T` holds a list, each element a string.
     pub fn zrange<T: FromReply>(self, key: impl ToArg, start: i64, stop: i64) -> Call<D, ZrangeArgs<(impl ToArgs, (), ())>, Reply<T>> {
-        Call::new(self.0, ZrangeArgs((("ZRANGE", key, start, stop), (), ())), Reply::new())
+        Call::new(self.0, ZrangeArgs((("ZRANGE", ReadKey(key), start, stop), (), ())), Reply::new())
     }
 
     /// `ZREVRANGE`: Reads the members from position `start` to `stop`, both included, highest score first.
     ///
     /// `T` holds a list, each element a string.
     pub fn zrevrange<T: FromReply>(self, key: impl ToArg, start: i64, stop: i64) -> Call<D, ZrevrangeArgs<(impl ToArgs, ())>, Reply<T>> {
-        Call::new(self.0, ZrevrangeArgs((("ZREVRANGE", key, start, stop), ())), Reply::new())
+        Call::new(self.0, ZrevrangeArgs((("ZREVRANGE", ReadKey(key), start, stop), ())), Reply::new())
     }
 
     /// `ZRANGEBYSCORE`: Reads the members within `scores`, lowest first.
     ///
     /// `T` holds a list, each element a string.
     pub fn zrangebyscore<T: FromReply>(self, key: impl ToArg, scores: impl Interval<End: Number>) -> Call<D, ZrangebyscoreArgs<(impl ToArgs, (), ())>, Reply<T>> {
-        Call::new(self.0, ZrangebyscoreArgs((("ZRANGEBYSCORE", key, Ends::scores(scores)), (), ())), Reply::new())
+        Call::new(self.0, ZrangebyscoreArgs((("ZRANGEBYSCORE", ReadKey(key), Ends::scores(scores)), (), ())), Reply::new())
     }
 
     /// `ZREVRANGEBYSCORE`: Reads the members within `scores`, highest first.
     ///
     /// `T` holds a list, each element a string.
     pub fn zrevrangebyscore<T: FromReply>(self, key: impl ToArg, scores: impl Interval<End: Number>) -> Call<D, ZrangebyscoreArgs<(impl ToArgs, (), ())>, Reply<T>> {
-        Call::new(self.0, ZrangebyscoreArgs((("ZREVRANGEBYSCORE", key, Ends::scores(scores).downwards()), (), ())), Reply::new())
+        Call::new(self.0, ZrangebyscoreArgs((("ZREVRANGEBYSCORE", ReadKey(key), Ends::scores(scores).downwards()), (), ())), Reply::new())
     }
 
     /// `ZRANGEBYLEX`: Reads the members within a range of bytes, in a set whose scores are all equal.
     ///
     /// `T` holds a list, each element a string.
     pub fn zrangebylex<T: FromReply>(self, key: impl ToArg, members: impl Interval) -> Call<D, ZrangebylexArgs<(impl ToArgs, ())>, Reply<T>> {
-        Call::new(self.0, ZrangebylexArgs((("ZRANGEBYLEX", key, Ends::names(members)), ())), Reply::new())
+        Call::new(self.0, ZrangebylexArgs((("ZRANGEBYLEX", ReadKey(key), Ends::names(members)), ())), Reply::new())
     }
 
     /// `ZREVRANGEBYLEX`: Like `ZRANGEBYLEX`, last member first.
     ///
     /// `T` holds a list, each element a string.
     pub fn zrevrangebylex<T: FromReply>(self, key: impl ToArg, members: impl Interval) -> Call<D, ZrangebylexArgs<(impl ToArgs, ())>, Reply<T>> {
-        Call::new(self.0, ZrangebylexArgs((("ZREVRANGEBYLEX", key, Ends::names(members).downwards()), ())), Reply::new())
+        Call::new(self.0, ZrangebylexArgs((("ZREVRANGEBYLEX", ReadKey(key), Ends::names(members).downwards()), ())), Reply::new())
     }
 
     /// `ZRANDMEMBER`: Picks a member at random.
-    pub fn zrandmember<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<T>>> { Call::new(self.0, ("ZRANDMEMBER", key), Reply::new()) }
+    pub fn zrandmember<T: FromReply>(self, key: impl ToArg) -> Call<D, impl ToArgs, Reply<Option<T>>> { Call::new(self.0, ("ZRANDMEMBER", ReadKey(key)), Reply::new()) }
 
     /// `ZRANDMEMBER`: Picks up to `count` different members at random; a negative count allows repeats.
     ///
     /// `T` holds a list, each element a string.
     pub fn zrandmember_count<T: FromReply>(self, key: impl ToArg, count: i64) -> Call<D, ZrevrangeArgs<(impl ToArgs, ())>, Reply<T>> {
-        Call::new(self.0, ZrevrangeArgs((("ZRANDMEMBER", key, count), ())), Reply::new())
+        Call::new(self.0, ZrevrangeArgs((("ZRANDMEMBER", ReadKey(key), count), ())), Reply::new())
     }
 
     /// `ZSCAN`: Takes one step through the sorted set at `key`, starting from cursor 0.
@@ -124,49 +124,49 @@ impl<D: Driver> Client<D> {
 
     /// `ZADD`: Adds members, or updates their scores. Gives how many of them are new.
     pub fn zadd(self, key: impl ToArg, members: &[(impl Number, impl ToArg)]) -> Call<D, ZaddArgs<(impl ToArgs, (), (), (), impl ToArgs)>, IntegerReply<u64>> {
-        Call::new(self.0, ZaddArgs((("ZADD", key), (), (), (), members)), IntegerReply::new())
+        Call::new(self.0, ZaddArgs((("ZADD", WriteKey(key)), (), (), (), members)), IntegerReply::new())
     }
 
     /// `ZADD`: Adds to the score of `member`. Gives the sum, unless a condition was not met.
     pub fn zadd_incr(self, key: impl ToArg, increment: impl Number, member: impl ToArg) -> Call<D, ZaddIncrArgs<(impl ToArgs, (), (), impl ToArgs)>, Reply<Option<f64>>> {
-        Call::new(self.0, ZaddIncrArgs((("ZADD", key), (), (), ("INCR", increment, member))), Reply::new())
+        Call::new(self.0, ZaddIncrArgs((("ZADD", WriteKey(key)), (), (), ("INCR", increment, member))), Reply::new())
     }
 
     /// `ZINCRBY`: Adds to the score of `member`, which starts from 0. Gives the sum.
     pub fn zincrby(self, key: impl ToArg, increment: impl Number, member: impl ToArg) -> Call<D, impl ToArgs, Reply<f64>> {
-        Call::new(self.0, ("ZINCRBY", key, increment, member), Reply::new())
+        Call::new(self.0, ("ZINCRBY", WriteKey(key), increment, member), Reply::new())
     }
 
     /// `ZREM`: Removes members. Gives how many of them were there.
-    pub fn zrem(self, key: impl ToArg, members: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("ZREM", key, members), IntegerReply::new()) }
+    pub fn zrem(self, key: impl ToArg, members: impl ToArgs) -> Call<D, impl ToArgs, IntegerReply<u64>> { Call::new(self.0, ("ZREM", WriteKey(key), members), IntegerReply::new()) }
 
     /// `ZREMRANGEBYRANK`: Removes the members from position `start` to `stop`, both included. Gives how many.
     pub fn zremrangebyrank(self, key: impl ToArg, start: i64, stop: i64) -> Call<D, impl ToArgs, IntegerReply<u64>> {
-        Call::new(self.0, ("ZREMRANGEBYRANK", key, start, stop), IntegerReply::new())
+        Call::new(self.0, ("ZREMRANGEBYRANK", WriteKey(key), start, stop), IntegerReply::new())
     }
 
     /// `ZREMRANGEBYSCORE`: Removes the members within `scores`. Gives how many.
     pub fn zremrangebyscore(self, key: impl ToArg, scores: impl Interval<End: Number>) -> Call<D, impl ToArgs, IntegerReply<u64>> {
-        Call::new(self.0, ("ZREMRANGEBYSCORE", key, Ends::scores(scores)), IntegerReply::new())
+        Call::new(self.0, ("ZREMRANGEBYSCORE", WriteKey(key), Ends::scores(scores)), IntegerReply::new())
     }
 
     /// `ZREMRANGEBYLEX`: Removes the members within a range of bytes. Gives how many.
     pub fn zremrangebylex(self, key: impl ToArg, members: impl Interval) -> Call<D, impl ToArgs, IntegerReply<u64>> {
-        Call::new(self.0, ("ZREMRANGEBYLEX", key, Ends::names(members)), IntegerReply::new())
+        Call::new(self.0, ("ZREMRANGEBYLEX", WriteKey(key), Ends::names(members)), IntegerReply::new())
     }
 
     /// `ZPOPMIN`: Takes the member with the lowest score.
     ///
     /// `T` holds a list, each element [`Scored`].
     pub fn zpopmin<T: FromReply>(self, key: impl ToArg) -> Call<D, ZpopminArgs<(impl ToArgs, ())>, Shaped<Reply<T>>> {
-        Call::new(self.0, ZpopminArgs((("ZPOPMIN", key), ())), Shaped::reply(&shapes::LIST_OF_SCORED))
+        Call::new(self.0, ZpopminArgs((("ZPOPMIN", WriteKey(key)), ())), Shaped::reply(&shapes::LIST_OF_SCORED))
     }
 
     /// `ZPOPMAX`: Takes the member with the highest score.
     ///
     /// `T` holds a list, each element [`Scored`].
     pub fn zpopmax<T: FromReply>(self, key: impl ToArg) -> Call<D, ZpopminArgs<(impl ToArgs, ())>, Shaped<Reply<T>>> {
-        Call::new(self.0, ZpopminArgs((("ZPOPMAX", key), ())), Shaped::reply(&shapes::LIST_OF_SCORED))
+        Call::new(self.0, ZpopminArgs((("ZPOPMAX", WriteKey(key)), ())), Shaped::reply(&shapes::LIST_OF_SCORED))
     }
 
     /// `ZMPOP`: Takes a member from the first of `keys` that has one.
@@ -246,6 +246,8 @@ pub struct ZrankArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZrankArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, RankScoreOption> Call<D, ZrankArgs<(ArgsA, RankScoreOption)>, Reply<Option<u64>>> {
@@ -261,6 +263,8 @@ pub struct ZrangeArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZrangeArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ReverseOption, ScoresOption, X> Call<D, ZrangeArgs<(ArgsA, ReverseOption, ScoresOption)>, X> {
@@ -286,6 +290,8 @@ pub struct ZrevrangeArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZrevrangeArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ScoresOption> Call<D, ZrevrangeArgs<(ArgsA, ScoresOption)>, Reply<()>> {
@@ -303,6 +309,8 @@ pub struct ZrangebyscoreArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZrangebyscoreArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ScoresOption, PageOption, X> Call<D, ZrangebyscoreArgs<(ArgsA, ScoresOption, PageOption)>, X> {
@@ -328,6 +336,8 @@ pub struct ZrangebylexArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZrangebylexArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, PageOption, X> Call<D, ZrangebylexArgs<(ArgsA, PageOption)>, X> {
@@ -343,6 +353,8 @@ pub struct ZscanArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZscanArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, PatternOption, EffortOption, NoScoresOption, X> Call<D, ZscanArgs<(ArgsA, PatternOption, EffortOption, NoScoresOption)>, X> {
@@ -374,6 +386,8 @@ pub struct ZinterArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZinterArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, WeightsOption, AggregateOption, ScoresOption, X> Call<D, ZinterArgs<(ArgsA, WeightsOption, AggregateOption, ScoresOption)>, X> {
@@ -405,6 +419,8 @@ pub struct ZintercardArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZintercardArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, CeilingOption, X> Call<D, ZintercardArgs<(ArgsA, CeilingOption)>, X> {
@@ -420,6 +436,8 @@ pub struct ZaddArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZaddArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, MembershipOption, ScoreComparisonOption, ChangedOption, ArgsE, X>
@@ -464,6 +482,8 @@ pub struct ZaddIncrArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZaddIncrArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, MembershipOption, ScoreComparisonOption, ArgsD, X> Call<D, ZaddIncrArgs<(ArgsA, MembershipOption, ScoreComparisonOption, ArgsD)>, X> {
@@ -500,6 +520,8 @@ pub struct ZpopminArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZpopminArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, HowManyOption, X> Call<D, ZpopminArgs<(ArgsA, HowManyOption)>, X> {
@@ -515,6 +537,8 @@ pub struct ZmpopArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZmpopArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, MostOption, X> Call<D, ZmpopArgs<(ArgsA, MostOption)>, X> {
@@ -530,6 +554,8 @@ pub struct ZrangestoreArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZrangestoreArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, ReverseOption, X> Call<D, ZrangestoreArgs<(ArgsA, ReverseOption)>, X> {
@@ -545,6 +571,8 @@ pub struct ZinterstoreArgs<T>(T);
 
 impl<T: ToArgs> ToArgs for ZinterstoreArgs<T> {
     fn write_args(&self, out: &mut ArgWriter<'_>) { self.0.write_args(out); }
+
+    fn sole_key(&self) -> Option<SoleKey<'_>> { self.0.sole_key() }
 }
 
 impl<D: Driver, ArgsA, WeightsOption, AggregateOption, X> Call<D, ZinterstoreArgs<(ArgsA, WeightsOption, AggregateOption)>, X> {

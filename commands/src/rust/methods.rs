@@ -7,7 +7,7 @@ use heck::{ToSnakeCase, ToUpperCamelCase};
 use itertools::Itertools;
 
 use super::types::Decoder;
-use crate::table::{Entry, Family, Group, Parameter, Part, Type};
+use crate::table::{Entry, Family, Group, Keys, Parameter, Part, Type};
 
 /// A place in the tuple.
 enum Place<'a> {
@@ -54,13 +54,31 @@ fn places(command: &Entry) -> Vec<Place<'_>> {
         name.split(' ').map(|word| format!("{word:?}")).collect(),
     )];
     for part in &command.parts {
+        let argument = match (part, key_marker(command)) {
+            (Part::Parameter(it), Some(marker)) if it.kind.keys == Keys::One => {
+                format!("{marker}({})", argument(part))
+            }
+            _ => argument(part),
+        };
         match (part, places.last_mut()) {
             (Part::Options(group), _) => places.push(Place::Options(group)),
-            (_, Some(Place::Fixed(args))) => args.push(argument(part)),
-            _ => places.push(Place::Fixed(vec![argument(part)])),
+            (_, Some(Place::Fixed(args))) => args.push(argument),
+            _ => places.push(Place::Fixed(vec![argument])),
         }
     }
     places
+}
+
+/// What marks the key of a command that has exactly one. Scans are left to the router's own rules.
+fn key_marker(command: &Entry) -> Option<&'static str> {
+    let parameters = (command.parameters()).chain(command.options().flat_map(Entry::parameters));
+    let keys = parameters.map(|it| it.kind.keys);
+    let has_one = keys.filter(|&keys| keys != Keys::None).eq([Keys::One]);
+    let is_plain = command.setting("keys").is_none() && !command.command.ends_with("SCAN");
+    (has_one && is_plain).then(|| match command.has("read") {
+        true => "ReadKey",
+        false => "WriteKey",
+    })
 }
 
 /// All that the methods of a command's options depend on.
@@ -147,6 +165,8 @@ fn builder(name: &str, command: &Entry, reply: &Type) -> String {
 
         impl<T: ToArgs> ToArgs for {name}<T> {{
             fn write_args(&self, out: &mut ArgWriter<'_>) {{ self.0.write_args(out); }}
+
+            fn sole_key(&self) -> Option<SoleKey<'_>> {{ self.0.sole_key() }}
         }}\n\n{}{}",
         command.rust_name().replace("r#", ""),
         builder.block("X", "X", &keeping),

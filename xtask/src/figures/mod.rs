@@ -26,6 +26,8 @@ pub const SPEED: &[Figure] = &[
     ("host-rate", Program::Host, Ratios(&[2.0, 1.5, 1.0])),
     ("host-features", Program::Host, EachRatio(1.0)),
     ("route", Program::Host, AtMost(25.0)),
+    // A binary search of 16,384 ranges fits this. One that grew with the map would take microseconds.
+    ("route-fragmented", Program::Host, AtMost(100.0)),
     ("cluster-rate", Program::Host, EachRatio(1.5)),
     ("helpers", Program::Host, EachRatio(1.0)),
     ("queues", Program::Host, EachRatio(0.8)),

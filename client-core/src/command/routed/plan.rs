@@ -69,6 +69,14 @@ pub(super) fn route_together(
 
 #[inline]
 pub(super) fn plan(atlas: &dyn Atlas, args: &dyn ToArgs) -> Result<Plan, Error> {
+    match args.sole_key() {
+        Some(key) => Ok(Plan::Whole(route_of(atlas, key.bytes, key.only_reads))),
+        None => plan_by_name(atlas, args),
+    }
+}
+
+#[inline(never)]
+fn plan_by_name(atlas: &dyn Atlas, args: &dyn ToArgs) -> Result<Plan, Error> {
     // Most commands have one key, right after their name, and take a single pass.
     let (mut named, mut route) = (None, None);
     args::walk(args, 0, &mut |argument| {
@@ -117,10 +125,13 @@ fn may_read_replica(command: &Command) -> bool {
 
 #[inline]
 fn route_of(atlas: &dyn Atlas, key: &[u8], only_reads: bool) -> Route {
-    match (atlas.layout(), only_reads) {
-        (Layout::Fleet, _) => Route::node(atlas.shard(key)),
-        (_, true) => Route::read(key_slot(key)),
-        (_, false) => Route::slot(key_slot(key)),
+    if atlas.layout() == Layout::Fleet {
+        return Route::node(atlas.shard(key));
+    }
+    let slot = key_slot(key);
+    match only_reads {
+        true => Route::read(slot),
+        false => Route::slot(slot),
     }
 }
 

@@ -1,0 +1,51 @@
+//! Routing by itself, with no server.
+
+use resp_nostd::key_slot;
+use resplet_core::{
+    command::{Batch, Entries, route},
+    session::{Berth, Cluster, ClusterSettings, Memory, Node, Route},
+};
+use resplet_embassy::{Address, Config, HostConnector, Resources, cluster::Sharding};
+use resplet_router::{SlotMap, SlotRange};
+
+struct Boxed;
+
+impl Memory for Boxed {
+    type Nodes = Vec<Node>;
+    type Berths = Vec<Berth>;
+    type Map = Box<SlotMap>;
+    type Sharding = Box<dyn Sharding>;
+}
+
+#[test]
+fn typed_and_raw_commands_find_the_same_route_and_allocate_nothing() {
+    let map: Box<SlotMap> = Box::new(SlotMap::<[SlotRange; 3]>::new());
+    let (seeds, memory) = ([Address::new("seed", 1)], (vec![Node::EMPTY], vec![], map));
+    let cluster = Cluster::<Boxed>::new(seeds, None, ClusterSettings::DEFAULT, memory).unwrap();
+    let mut resources = Resources::<1, 64, 64>::new();
+    let (redis, _runner) =
+        resplet_embassy::new(HostConnector, Config::new("seed", 1), &mut resources, 0);
+    let typed = (
+        redis.get::<i64>("k"),
+        redis.set("k", 1).nx(),
+        redis.object_freq("k"),
+        redis.incr(7),
+    );
+    let typed = typed.into_entries();
+    let (k, seven) = (key_slot(b"k"), key_slot(b"7"));
+    let raw: [(&[&str], _); 4] = [
+        (&["get", "k"], Route::read(k)),
+        (&["SET", "k", "1", "NX"], Route::slot(k)),
+        (&["OBJECT", "FREQ", "k"], Route::read(k)),
+        (&["INCR", "7"], Route::slot(seven)),
+    ];
+
+    let allocations = allocation_counter::measure(|| {
+        for (index, (raw, expected)) in raw.into_iter().enumerate() {
+            let typed = typed.get(index).unwrap().command();
+            assert_eq!(route(&cluster, typed), Ok(Some(expected)), "{raw:?}");
+            assert_eq!(route(&cluster, &raw), Ok(Some(expected)), "{raw:?}");
+        }
+    });
+    assert_eq!(allocations.count_total, 0);
+}
