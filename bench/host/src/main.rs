@@ -12,7 +12,7 @@ mod race;
 
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, aio::MultiplexedConnection};
 use resplet_embassy::{Client, Config, HostConnector, HostResources, Resources, Runner};
 use resplet_tests::Server;
 use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
@@ -87,8 +87,12 @@ fn new_client<const SLOTS: usize>(
 }
 
 async fn new_peer(server: &Server) -> MultiplexedConnection {
+    new_peer_with(server, AsyncConnectionConfig::new()).await
+}
+
+async fn new_peer_with(server: &Server, config: AsyncConnectionConfig) -> MultiplexedConnection {
     let peer = redis::Client::open(server.url()).unwrap();
-    let mut peer = peer.get_multiplexed_async_connection().await.unwrap();
-    peer.set_response_timeout(TIMEOUT);
-    peer
+    let config = config.set_response_timeout(Some(TIMEOUT));
+    let peer = peer.get_multiplexed_async_connection_with_config(&config);
+    peer.await.unwrap()
 }

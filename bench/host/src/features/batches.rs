@@ -1,10 +1,10 @@
 //! Many commands at once: rings, pipelines, transactions, watches and scripts.
 
-use redis::AsyncCommands;
+use redis::{AsyncCommands, AsyncConnectionConfig};
 use resplet_embassy::{Resources, Script};
 
 use super::{compare, compare_each};
-use crate::{Clients, get::in_tasks, new_client, new_peer};
+use crate::{Clients, get::in_tasks, new_client, new_peer, new_peer_with};
 
 pub async fn run(clients: &Clients) {
     clients.server.run(&["FLUSHALL"]);
@@ -25,10 +25,15 @@ pub async fn run(clients: &Clients) {
     }
 }
 
-/// The peer has no ring, so it has a call in flight for each task.
+/// Where the ring holds tasks back, the peer is given the same limit on calls in flight.
 async fn ring<const SLOTS: usize>(clients: &Clients, tasks: usize) {
     let (redis, mut runner) = new_client::<SLOTS>(&clients.server, Resources::new());
     let runner = tokio::spawn(async move { runner.run().await });
+    let mut config = AsyncConnectionConfig::new();
+    if tasks > SLOTS {
+        config = config.set_concurrency_limit(SLOTS);
+    }
+    let peer = new_peer_with(&clients.server, config).await;
     let calls = (256 / tasks).max(2);
     let our_task = || async move {
         for _ in 0..calls {
@@ -36,7 +41,7 @@ async fn ring<const SLOTS: usize>(clients: &Clients, tasks: usize) {
         }
     };
     let peer_task = || {
-        let mut peer = clients.peer.clone();
+        let mut peer = peer.clone();
         async move {
             for _ in 0..calls {
                 assert!(peer.incr::<_, _, i64>("n", 1).await.unwrap() > 0);
