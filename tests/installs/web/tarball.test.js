@@ -10,7 +10,8 @@ import { promisify } from "node:util";
 import { program, startBridge, startServer } from "../../browser/support/programs.js";
 import { inChromium, inFirefox, STRICT, serve } from "./browsers.js";
 
-const RESULT = "grüße 1";
+// The CRC-32 of "123456789" is its standard check value.
+const RESULT = `${0xcbf43926 % 7} grüße 1`;
 const REPORT = { page: RESULT, worker: RESULT, eval: "refused" };
 
 const root = program("RESPLET_WEB_PROJECT");
@@ -26,7 +27,7 @@ before(async () => {
 
 after(() => Promise.all([bridge?.stop(), database?.stop()]));
 
-/** With no bundler, a page names the package's file. */
+/** With no bundler, a page names the package's files. */
 function plainCopy() {
   const folder = `${root}-plain`;
   for (const file of ["index.html", "main.js", "worker.js"]) {
@@ -34,7 +35,8 @@ function plainCopy() {
   }
   cpSync(join(root, "node_modules/resplet/dist"), join(folder, "resplet"), { recursive: true });
   const job = readFileSync(join(root, "job.js"), "utf8");
-  writeFileSync(join(folder, "job.js"), job.replace('"resplet"', '"./resplet/index.js"'));
+  const toFile = (_, entry = "/index") => `"./resplet${entry}.js"`;
+  writeFileSync(join(folder, "job.js"), job.replace(/"resplet(\/\w+)?"/g, toFile));
   return folder;
 }
 

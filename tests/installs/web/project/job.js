@@ -1,7 +1,19 @@
-import { connect } from "resplet";
+import { connect, RespletError } from "resplet";
+import { modulo } from "resplet/sharding";
 
-/** Stores, reads and publishes, and says what came back. */
+/** The second entry point has a wasm module of its own, and the errors of the first. */
+function place(key) {
+  const servers = Array.from({ length: 7 }, (_, port) => `127.0.0.1:${port + 1}`);
+  try {
+    modulo(servers[0]);
+  } catch (error) {
+    if (error instanceof RespletError) return modulo(servers).shard(new TextEncoder().encode(key));
+  }
+}
+
+/** Places, stores, reads and publishes, and says what came back. */
 export async function job(url) {
+  const shard = place("123456789");
   // React's strict mode starts the second before it has closed the first.
   const first = connect(url, { timeoutMs: 60_000 }).then((db) => db.close());
   const db = await connect(url, { timeoutMs: 60_000 });
@@ -11,7 +23,8 @@ export async function job(url) {
     const messages = await db.subscribe(key);
     await db.set(key, "grüße", { px: 600_000 });
     await db.publish(key, await db.get(key));
-    for await (const { message } of messages) return `${message} ${await db.incr(`${key}:n`)}`;
+    for await (const { message } of messages)
+      return `${shard} ${message} ${await db.incr(`${key}:n`)}`;
   } finally {
     await db.close();
   }
