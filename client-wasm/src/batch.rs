@@ -13,7 +13,7 @@ use resplet_core::{
     args::{self, ArgWriter, Millis, Seconds, ToArg, ToArgs},
     command::check_raw,
     commands::shapes,
-    reply::Shape,
+    reply::{FromReply, Item, Shape},
     session::NodeId,
 };
 use wasm_bindgen::prelude::*;
@@ -200,8 +200,8 @@ impl Call {
     /// The argument at `index`, which JavaScript wrote as an integer. One that does not fit is
     /// the largest that does.
     pub fn integer(&self, index: usize) -> i64 {
-        let text = str::from_utf8(self.arg(index)).unwrap_or_default();
-        text.parse().unwrap_or(i64::MAX)
+        let integer = i64::feed(&mut (), Item::whole(self.arg(index)));
+        integer.ok().flatten().unwrap_or(i64::MAX)
     }
 
     /// Takes the first `count` arguments off.

@@ -127,7 +127,8 @@ impl Engine {
         self.0.drive(|client| client.unsubscribe(id));
     }
 
-    /// Answers a request for credentials. With no password, the link does not log in.
+    /// Answers a request for credentials, or says why there are none. With no password, the link
+    /// does not log in.
     #[wasm_bindgen(js_name = provideCredentials)]
     pub fn provide_credentials(
         &self,
@@ -135,17 +136,12 @@ impl Engine {
         attempt: u32,
         user: Option<Vec<u8>>,
         password: Option<Vec<u8>>,
+        failure: Option<String>,
     ) {
         let credentials = password.map(|password| Credentials { user, password });
+        let outcome = failure.map_or(Ok(credentials), Err);
         self.0
-            .drive(|client| client.handle_credentials(link, attempt, Ok(credentials)));
-    }
-
-    /// Answers a request for credentials with the reason why there are none.
-    #[wasm_bindgen(js_name = withholdCredentials)]
-    pub fn withhold_credentials(&self, link: usize, attempt: u32, reason: String) {
-        self.0
-            .drive(|client| client.handle_credentials(link, attempt, Err(reason)));
+            .drive(|client| client.handle_credentials(link, attempt, outcome));
     }
 
     /// Closes the links, and fails every call and subscription.

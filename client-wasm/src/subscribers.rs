@@ -95,12 +95,16 @@ impl Subscribers {
         self.entries[id].as_ref().map_or(&[], |it| &it.channel)
     }
 
+    /// Where the subscribers of `channel` start in `by_channel`.
+    #[inline(never)]
+    fn first_of(&self, channel: &[u8]) -> usize {
+        self.by_channel
+            .partition_point(|&id| self.channel(id) < channel)
+    }
+
     /// The subscribers that take the messages of `channel`, and whether each wants bytes.
     fn listeners(&self, topic: Topic, channel: &[u8]) -> impl Iterator<Item = (usize, bool)> {
-        let first = self
-            .by_channel
-            .partition_point(|&id| self.channel(id) < channel);
-        self.by_channel[first..]
+        self.by_channel[self.first_of(channel)..]
             .iter()
             .filter_map(|&id| Some((id, self.entries[id].as_ref()?)))
             .take_while(move |(_, subscriber)| subscriber.channel == channel)
@@ -135,10 +139,7 @@ impl session::Subscribers for Subscribers {
 
     fn notify(&mut self, id: usize, notice: Notice) {
         if notice == Notice::Left {
-            let channel = self.channel(id);
-            let first = self
-                .by_channel
-                .partition_point(|&id| self.channel(id) < channel);
+            let first = self.first_of(self.channel(id));
             if let Some(offset) = self.by_channel[first..].iter().position(|&it| it == id) {
                 self.by_channel.remove(first + offset);
             }

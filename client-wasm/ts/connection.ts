@@ -197,7 +197,7 @@ export class Connection {
       return this.#dial(this.#servers.urlOf(link, node));
     } catch (error) {
       // The engine reads its message.
-      throw new Error(String((error as Error | undefined)?.message ?? error));
+      throw new Error(messageOf(error));
     }
   }
 
@@ -214,6 +214,8 @@ export class Connection {
 
   fetchCredentials(link: number, attempt: number): void {
     const { username, password, credentials = () => ({ username, password }) } = this.#options;
+    const provide = (user?: Uint8Array, secret?: Uint8Array, failure?: string) =>
+      this.#freed || this.#engine.provideCredentials(link, attempt, user, secret, failure);
     Promise.resolve()
       .then(() => credentials())
       .then((fetched) => {
@@ -223,11 +225,8 @@ export class Connection {
         );
       })
       .then(
-        ([user, secret]) =>
-          this.#freed || this.#engine.provideCredentials(link, attempt, user, secret),
-        (error) =>
-          this.#freed ||
-          this.#engine.withholdCredentials(link, attempt, String(error?.message ?? error)),
+        (login) => provide(...login),
+        (error) => provide(undefined, undefined, messageOf(error)),
       );
   }
 
@@ -286,4 +285,8 @@ export class Connection {
 
 function closedError(): RespletError {
   return notSent("the client is closed", "Stopped");
+}
+
+function messageOf(error: unknown): string {
+  return String((error as Error | undefined)?.message ?? error);
 }

@@ -55,15 +55,14 @@ describe("scripted replies", () => {
     assert.deepEqual(results, [true, "OOPS", 1]);
   });
 
-  it("refuses endless nesting and a field named by a list, and goes on", async () => {
+  it("refuses endless nesting, a field named by a list and a fraction for an integer", async () => {
     const results = await inPage(async ({ openRelayed, scripted, code }) => {
       const db = await openRelayed();
-      const replies = `${"*1 ".repeat(10_000)}+deep %1 *0 +a +next`;
-      return scripted(replies, () =>
-        Promise.all([code(db.call("ANY")), code(db.call("ANY")), db.call("ANY")]),
-      );
+      const replies = `${"*1 ".repeat(10_000)}+deep %1 *0 +a *2 +1.5 *0 +next`;
+      const refused = () => [db.call("ANY"), db.call("ANY"), db.sscan("set", 0)].map(code);
+      return scripted(replies, () => Promise.all([...refused(), db.call("ANY")]));
     });
-    assert.deepEqual(results, ["PROTOCOL", "PROTOCOL", "next"]);
+    assert.deepEqual(results, ["PROTOCOL", "PROTOCOL", "PROTOCOL", "next"]);
   });
 
   it("sorts a message from the replies around it", async () => {

@@ -33,9 +33,15 @@ impl Client {
                 let node = self.session.atlas().and_then(|it| it.node_of_link(index));
                 let address = node.as_ref().and_then(cluster::address);
                 let socket = self.host.open_socket(index, address);
-                socket.map_err(|error| (Cause::Unreachable, error.message().into()))
+                socket.map_err(|error| Outage {
+                    cause: Cause::Unreachable,
+                    detail: error.message().into(),
+                })
             }
-            Err(detail) => Err((Cause::NoCredentials, detail)),
+            Err(detail) => Err(Outage {
+                cause: Cause::NoCredentials,
+                detail,
+            }),
         };
         match opened {
             Ok(socket) => {
@@ -43,7 +49,7 @@ impl Client {
                 let listener = Rc::new(move |event| on_socket(index, event));
                 link.stage = Stage::Connecting(Socket::new(socket, listener));
             }
-            Err((cause, detail)) => self.close(index, Outage { cause, detail }),
+            Err(outage) => self.close(index, outage),
         }
     }
 
@@ -62,18 +68,14 @@ impl Client {
                 let outage = link.outage_of(code, reason);
                 self.close(index, outage);
             }
-            SocketEvent::Text => {
-                let (cause, detail) = (Cause::Protocol, "a text message came".to_owned());
-                self.close(index, Outage { cause, detail });
-            }
+            SocketEvent::Text => self.hang_up(index, Cause::Protocol, "a text message came"),
         }
     }
 
     /// Closes a link whose later replies would be wrong.
     #[cold]
     pub fn distrust(&mut self, index: usize) {
-        let (cause, detail) = (Cause::Protocol, String::new());
-        self.close(index, Outage { cause, detail });
+        self.hang_up(index, Cause::Protocol, "");
     }
 
     #[inline(never)]
@@ -120,10 +122,15 @@ impl Client {
                     _ => "",
                 };
                 // The core asked for this, so its own cause takes the place of this one.
-                let (cause, detail) = (Cause::Io, detail.to_owned());
-                self.close(index, Outage { cause, detail });
+                self.hang_up(index, Cause::Io, detail);
             }
         }
+    }
+
+    #[cold]
+    fn hang_up(&mut self, index: usize, cause: Cause, detail: &str) {
+        let detail = detail.to_owned();
+        self.close(index, Outage { cause, detail });
     }
 
     #[cold]

@@ -99,6 +99,7 @@ impl Client {
         }
     }
 
+    #[inline(never)]
     pub fn read_clock(&mut self) {
         self.now = time::now();
         self.session.handle_time(self.now);

@@ -27,13 +27,13 @@ pub enum Marker {
     Bytes,
 }
 
-/// Whether JSON spells this number the same way, and it has too few digits to be rounded.
-pub fn is_number(text: &[u8]) -> bool {
+/// Whether JSON spells this number the same way. A whole one must also be too short to be rounded.
+pub fn is_number(text: &[u8], is_whole: bool) -> bool {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
-    let mut parts = digits.splitn(2, |&byte| byte == b'.');
+    let mut parts = digits.splitn(if is_whole { 1 } else { 2 }, |&byte| byte == b'.');
     parts.all(|part| !part.is_empty() && part.iter().all(u8::is_ascii_digit))
         && !matches!(digits, [b'0', b'0'..=b'9', ..])
-        && digits.len() <= 15
+        && (!is_whole || digits.len() <= 15)
 }
 
 /// Each element ends in a separator, which a closing bracket may then overwrite.

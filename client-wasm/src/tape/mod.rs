@@ -170,7 +170,9 @@ impl Tape {
             Item::Double(text) | Item::BigNumber(text) if is_name => self.inline(None, text),
             _ if is_name => return self.set_outcome(Outcome::Unfit, 0),
             Item::Bytes(chunk) => self.set_aside(chunk.bytes),
-            Item::Double(text) | Item::BigNumber(text) if json::is_number(text) => {
+            Item::Double(text) | Item::BigNumber(text)
+                if json::is_number(text, matches!(item, Item::BigNumber(_))) =>
+            {
                 self.json.raw(text);
             }
             Item::Double(text) => self.inline(Some(Marker::Double), text),
