@@ -14,8 +14,11 @@ import { type Listener, type Subscription, Subscriptions } from "./subscriptions
 import { playTape } from "./tape.js";
 import { checkScope, type Scope, Task } from "./tasks.js";
 
-/** This many calls do not wait for their microtask to end, so the server works while more are made. */
-const EARLY_BATCH = 256;
+/**
+ * This many calls do not wait for their microtask to end, so the server works while more are made.
+ * Each message costs as much as a few hundred calls, so fewer would not pay.
+ */
+const EARLY_BATCH = 512;
 
 export class Connection {
   readonly #stage = new Stage();

@@ -76,7 +76,7 @@ describe("batches on the wire", () => {
       }
       const db = await open({ WebSocket: Counted });
       messages = 0;
-      const calls = Array.from({ length: 600 }, () => db.incr("n"));
+      const calls = Array.from({ length: 1200 }, () => db.incr("n"));
       const early = messages;
       const sums = await Promise.all(calls);
       return [early, messages, sums.every((sum, index) => sum === index + 1)];

@@ -4,7 +4,7 @@
 import { openSocket } from "./peer.js";
 
 /** Like ours, it lets the server start on a long run of calls. */
-const MOST_PER_MESSAGE = 256;
+const MOST_PER_MESSAGE = 512;
 
 export async function connectBare(url: string, key: string, value: string) {
   const socket = await openSocket(url);
