@@ -10,8 +10,8 @@ use crate::reply::DecodeError;
 /// Why a call gave no result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-// Behind a one-byte tag the inline message would be copied byte by byte, even within an `Ok`.
-#[cfg_attr(not(feature = "alloc"), repr(u32))]
+// Behind a one-byte tag the message would be copied byte by byte, even within an `Ok`.
+#[repr(u32)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Error {
     /// The server never got the command and never will. It is safe to try again.
@@ -147,7 +147,7 @@ pub enum InvalidArgument {
 }
 
 #[cfg(feature = "alloc")]
-type Text = alloc::vec::Vec<u8>;
+type Text = alloc::boxed::Box<[u8]>;
 #[cfg(not(feature = "alloc"))]
 type Text = heapless::Vec<u8, { ServerError::INLINE_LEN }, u8>;
 
@@ -170,12 +170,13 @@ impl ServerError {
 
     /// The first word, such as `WRONGTYPE` or `NOPERM`.
     pub fn code(&self) -> &str {
-        self.message().split(' ').next().unwrap_or_default()
+        let word = self.0.split(|&byte| byte == b' ').next();
+        text_at_start(word.unwrap_or_default())
     }
 
     /// The message, code included, up to the first byte that is not text.
     pub fn message(&self) -> &str {
-        self.0.utf8_chunks().next().map_or("", |text| text.valid())
+        text_at_start(&self.0)
     }
 
     /// Whether the server says that it has no such command or subcommand.
@@ -195,6 +196,10 @@ impl ServerError {
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
+}
+
+fn text_at_start(bytes: &[u8]) -> &str {
+    bytes.utf8_chunks().next().map_or("", |text| text.valid())
 }
 
 impl Error {
@@ -235,16 +240,22 @@ impl core::error::Error for Error {}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotSent(cause) => write!(f, "not sent: {cause}"),
-            Self::OutcomeUnknown(cause) => write!(f, "outcome unknown: {cause}"),
-            Self::Server(error) => f.write_str(error.message()),
-            Self::InvalidArgument(error) => error.fmt(f),
-            Self::Decode(error) => error.fmt(f),
-            Self::Partial(Cause::Refused) => f.write_str("partly done: a server refused its part"),
-            Self::Partial(cause) => write!(f, "partly done: {cause}"),
-            Self::Conflict => f.write_str("a watched key changed, so the transaction did not run"),
-        }
+        let (fate, cause) = match self {
+            Self::NotSent(cause) => ("not sent: ", cause),
+            Self::OutcomeUnknown(cause) => ("outcome unknown: ", cause),
+            Self::Server(error) => return f.write_str(error.message()),
+            Self::InvalidArgument(error) => return error.fmt(f),
+            Self::Decode(error) => return error.fmt(f),
+            Self::Partial(Cause::Refused) => {
+                return f.write_str("partly done: a server refused its part");
+            }
+            Self::Partial(cause) => ("partly done: ", cause),
+            Self::Conflict => {
+                return f.write_str("a watched key changed, so the transaction did not run");
+            }
+        };
+        f.write_str(fate)?;
+        cause.fmt(f)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the core knows of the servers. Every client has this, as it may turn out to have a cluster.
 
-use alloc::{boxed::Box, format, string::String, vec, vec::Vec};
+use alloc::{boxed::Box, string::String, vec, vec::Vec};
 use resp_nostd::SLOT_COUNT;
 use resplet_core::{
     config::{Address, ConfigError},
@@ -59,9 +59,9 @@ pub fn servers(host: &Host, options: &Options) -> Result<Servers, ConfigError> {
 /// A node's `host:port`, as the bridge takes it. The bridge's own choice of a node has none.
 pub fn address(node: &NodeInfo<'_>) -> Option<String> {
     let Address { host, port, .. } = node.address;
-    let [open, close] = match host.as_bytes().contains(&b':') {
+    let [open, close] = match host.bytes().any(|byte| byte == b':') {
         true => ["[", "]:"],
         false => ["", ":"],
     };
-    (port != 0).then(|| format!("{open}{host}{close}{port}"))
+    (port != 0).then(|| String::from_iter([open, host, close, itoa::Buffer::new().format(port)]))
 }

@@ -11,16 +11,8 @@ use resplet_core::command::Page;
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    batch,
-    client::Client,
-    cluster,
-    host::Host,
-    link::Credentials,
-    options::{Options, QueueOptions},
-    subscribers::Kind,
-    tape::Tape,
-    tasks::Tasks,
-    time::Timer,
+    batch, client::Client, cluster, host::Host, link::Credentials, options::Options,
+    subscribers::Kind, tape::Tape, tasks::Tasks, time::Timer,
 };
 
 /// The cluster slot of `key`.
@@ -112,8 +104,8 @@ impl Engine {
 
     /// The number by which calls name these settings.
     #[wasm_bindgen(js_name = queueSettings)]
-    pub fn queue_settings(&self, options: &QueueOptions) -> usize {
-        self.0.tasks.borrow().lore.keep(options.settings())
+    pub fn queue_settings(&self, options: &Options) -> usize {
+        self.0.tasks.borrow().lore.keep(options.queue_settings())
     }
 
     /// Adds a subscriber. Its id is in use until it is reported to have left.

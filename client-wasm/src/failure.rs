@@ -1,6 +1,6 @@
 //! The core's errors, as JavaScript sees them.
 
-use alloc::{borrow::ToOwned, format, string::String, string::ToString};
+use alloc::{borrow::ToOwned, string::String, string::ToString};
 use core::fmt::Display;
 
 use resplet_core::{Cause, Error, reply::DecodeError};
@@ -75,7 +75,7 @@ impl Failure {
 
     fn explain(&mut self, outage: &Outage) {
         if !outage.detail.is_empty() {
-            self.message = format!("{} ({})", self.message, outage.detail);
+            self.message.extend([" (", &outage.detail, ")"]);
         }
     }
 }

@@ -123,8 +123,8 @@ impl<'a> ArgWriter<'a> {
     }
 
     /// Writes one argument.
-    #[cfg_attr(not(target_os = "none"), inline)]
-    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(any(target_os = "none", target_family = "wasm")), inline)]
+    #[cfg_attr(any(target_os = "none", target_family = "wasm"), inline(never))]
     pub fn bytes(&mut self, bytes: &[u8]) {
         if self.wants_next() && !self.window.take_short(bytes) {
             self.offer(bytes, 0, bytes.len());
@@ -133,7 +133,8 @@ impl<'a> ArgWriter<'a> {
     }
 
     /// Writes one argument in decimal.
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn integer(&mut self, value: impl itoa::Integer) {
         if self.wants_next() {
             self.bytes(itoa::Buffer::new().format(value).as_bytes());

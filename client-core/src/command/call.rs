@@ -100,7 +100,8 @@ impl<D: Driver, A: ToArgs, X: Decode> Future for Call<D, A, X> {
 }
 
 /// This and [`Single`] are all that is compiled for each type of call; the rest is behind `dyn`.
-#[inline]
+#[cfg_attr(not(target_family = "wasm"), inline)]
+#[cfg_attr(target_family = "wasm", inline(never))]
 pub(super) fn poll_single<D: Driver, X: Decode>(
     pending: Pin<&mut D::Pending>,
     terms: &Terms,

@@ -13,6 +13,7 @@ use crate::{
     Error, InvalidArgument,
     args::{self, ArgWriter, ToArgs},
     reply::{Decode, DecodeError, FromReply, Item, Reply},
+    session::Terms,
 };
 
 /// How Redis, Valkey and Ruvio start to say that they do not have a script.
@@ -127,9 +128,11 @@ impl<S: AsRef<str>> Script<S> {
         decoder: X,
     ) -> ScriptCall<D, Invocation<'_, K, A>, X> {
         let invocation = Invocation {
-            source: self.source.as_ref(),
-            hash: (!self.digest.spells_code).then_some(&self.digest.hex),
-            read_only: self.read_only,
+            head: Head {
+                source: self.source.as_ref(),
+                hash: (!self.digest.spells_code).then_some(&self.digest.hex),
+                read_only: self.read_only,
+            },
             keys,
             args,
         };
@@ -159,28 +162,53 @@ impl<D: Driver> Client<D> {
 
 /// The command that runs a script: by its hash if it has one, or else by its source.
 pub struct Invocation<'s, K, A> {
-    source: &'s str,
-    hash: Option<&'s [u8; 40]>,
-    read_only: bool,
+    head: Head<'s>,
     keys: K,
     args: A,
 }
 
-impl<K: ToArgs, A: ToArgs> ToArgs for Invocation<'_, K, A> {
-    fn write_args(&self, out: &mut ArgWriter<'_>) {
+struct Head<'s> {
+    source: &'s str,
+    hash: Option<&'s [u8; 40]>,
+    read_only: bool,
+}
+
+impl Head<'_> {
+    /// Writes the command up to its last key.
+    #[inline(never)]
+    fn write(&self, keys: &dyn ToArgs, out: &mut ArgWriter<'_>) {
         match (self.hash, self.read_only) {
-            (Some(hash), false) => ("EVALSHA", hash).write_args(out),
-            (Some(hash), true) => ("EVALSHA_RO", hash).write_args(out),
-            (None, false) => ("EVAL", self.source).write_args(out),
-            (None, true) => ("EVAL_RO", self.source).write_args(out),
+            (Some(hash), false) => ("EVALSHA", hash.as_slice()),
+            (Some(hash), true) => ("EVALSHA_RO", hash.as_slice()),
+            (None, false) => ("EVAL", self.source.as_bytes()),
+            (None, true) => ("EVAL_RO", self.source.as_bytes()),
         }
-        match args::count(&self.keys) {
+        .write_args(out);
+        match args::count(keys) {
             Ok(count) => out.integer(count),
             Err(InvalidArgument::Empty) => out.bytes(b"0"),
             Err(invalid) => out.refuse(invalid),
         }
-        self.keys.write_args(out);
+        keys.write_args(out);
+    }
+}
+
+impl<K: ToArgs, A: ToArgs> ToArgs for Invocation<'_, K, A> {
+    fn write_args(&self, out: &mut ArgWriter<'_>) {
+        self.head.write(&self.keys, out);
         self.args.write_args(out);
+    }
+}
+
+/// An [`Invocation`] without its types.
+trait Invoke: ToArgs {
+    /// Goes by source from now on, and says whether that is a change.
+    fn drop_hash(&mut self) -> bool;
+}
+
+impl<K: ToArgs, A: ToArgs> Invoke for Invocation<'_, K, A> {
+    fn drop_hash(&mut self) -> bool {
+        self.head.hash.take().is_some()
     }
 }
 
@@ -205,7 +233,7 @@ impl<'s, D: Driver, K, A, X> ScriptCall<D, Invocation<'s, K, A>, X> {
 
     /// The call that sends the source, and so cannot miss: for a pipeline or a transaction.
     pub fn by_source(mut self) -> Call<D, Invocation<'s, K, A>, X> {
-        self.call.args.hash = None;
+        self.call.args.head.hash = None;
         self.call
     }
 }
@@ -215,38 +243,83 @@ impl<D: Driver, K: ToArgs, A: ToArgs, X: Decode> Future for ScriptCall<D, Invoca
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let (mut call, answered) = (this.call.project(), this.answered);
-        loop {
-            let (pending, decoder) = (call.pending.as_mut(), &mut *call.decoder);
-            let noting = &mut Noting { decoder, answered };
-            match ready!(poll_single::<D, _>(
-                pending, call.terms, call.args, noting, cx
-            )) {
-                Err(Error::Server(error))
-                    if !*answered
-                        && error.as_bytes().starts_with(MISSING)
-                        && call.args.hash.take().is_some() =>
-                {
-                    let driver = D::of(&call.pending);
-                    call.pending.set(driver.begin());
-                }
-                outcome => return Poll::Ready(outcome),
+        let call = this.call.project();
+        poll_typed::<D, X>(
+            call.pending,
+            call.terms,
+            call.args,
+            call.decoder,
+            this.answered,
+            cx,
+        )
+    }
+}
+
+/// This is compiled once for each type of reply, and the rest once for all scripts.
+#[inline(never)]
+fn poll_typed<D: Driver, X: Decode>(
+    pending: Pin<&mut D::Pending>,
+    terms: &Terms,
+    invocation: &mut dyn Invoke,
+    decoder: &mut X,
+    answered: &mut bool,
+    cx: &mut Context<'_>,
+) -> Poll<Result<X::Output, Error>> {
+    let mut value = None;
+    let feed = &mut |item: Item<'_>| {
+        value = decoder.feed(item)?;
+        Ok(value.as_ref().map(drop))
+    };
+    ready!(poll_untyped::<D>(
+        pending,
+        terms,
+        invocation,
+        Noting { feed, answered },
+        cx
+    ))?;
+    Poll::Ready(value.ok_or(DecodeError::OtherKind.into()))
+}
+
+#[inline(never)]
+fn poll_untyped<D: Driver>(
+    mut pending: Pin<&mut D::Pending>,
+    terms: &Terms,
+    invocation: &mut dyn Invoke,
+    mut noting: Noting<'_>,
+    cx: &mut Context<'_>,
+) -> Poll<Result<(), Error>> {
+    loop {
+        match ready!(poll_single::<D, _>(
+            pending.as_mut(),
+            terms,
+            invocation,
+            &mut noting,
+            cx
+        )) {
+            Err(Error::Server(error))
+                if !*noting.answered
+                    && error.as_bytes().starts_with(MISSING)
+                    && invocation.drop_hash() =>
+            {
+                let driver = D::of(&pending);
+                pending.set(driver.begin());
             }
+            outcome => return Poll::Ready(outcome),
         }
     }
 }
 
 /// Notes that a reply has begun: the script has then run, so a later error is its own.
-struct Noting<'a, X> {
-    decoder: &'a mut X,
+struct Noting<'a> {
+    feed: &'a mut dyn FnMut(Item<'_>) -> Result<Option<()>, DecodeError>,
     answered: &'a mut bool,
 }
 
-impl<X: Decode> Decode for Noting<'_, X> {
-    type Output = X::Output;
+impl Decode for Noting<'_> {
+    type Output = ();
 
-    fn feed(&mut self, item: Item<'_>) -> Result<Option<X::Output>, DecodeError> {
+    fn feed(&mut self, item: Item<'_>) -> Result<Option<()>, DecodeError> {
         *self.answered = true;
-        self.decoder.feed(item)
+        (self.feed)(item)
     }
 }

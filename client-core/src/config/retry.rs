@@ -114,10 +114,9 @@ impl RetryPolicy {
 }
 
 const fn millis(duration: Duration) -> u32 {
-    let millis = duration.as_nanos().div_ceil(1_000_000);
-    if millis > u32::MAX as u128 {
-        u32::MAX
-    } else {
-        millis as u32
+    let fraction = duration.subsec_nanos().div_ceil(1_000_000);
+    if duration.as_secs() > u32::MAX as u64 / 1_000 {
+        return u32::MAX;
     }
+    (duration.as_secs() as u32 * 1_000).saturating_add(fraction)
 }

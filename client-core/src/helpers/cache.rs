@@ -129,7 +129,7 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
             let (sent, keys) = (self.runtime.now(), Keys(&claim.key, SUFFIXES));
             let failure = match self.run(&READ, keys, (claim.owner, claim.ttl)).await {
                 Ok((_, Some(value))) => return Ok(Some(value)),
-                Ok((true, None)) if claim.granted(sent) => return Ok(None),
+                Ok((1_i64, None)) if claim.granted(sent) => return Ok(None),
                 refused => refused.err(),
             };
             tries.pause(failure).await?;

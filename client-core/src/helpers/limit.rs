@@ -52,11 +52,11 @@ pub struct Admission {
 }
 
 impl Admission {
-    fn new((remaining, retry_after): (u32, Duration)) -> Self {
+    fn new((remaining, millis): (u64, u64)) -> Self {
         Self {
-            allowed: retry_after.is_zero(),
-            remaining,
-            retry_after,
+            allowed: millis == 0,
+            remaining: remaining as u32,
+            retry_after: Duration::from_millis(millis),
         }
     }
 }

@@ -38,13 +38,17 @@ impl Token {
             false => Ok(Self(bytes)),
         }
     }
+
+    pub(crate) fn digits(self) -> [[u8; 2]; 16] {
+        let digit = |nibble| char::from_digit(u32::from(nibble), 16).map_or(0, |digit| digit as u8);
+        self.0.map(|byte| [digit(byte >> 4), digit(byte & 0xf)])
+    }
 }
 
 impl ToArg for Token {
+    #[inline(never)]
     fn write_arg(&self, out: &mut ArgWriter<'_>) {
-        let digit = |nibble| char::from_digit(u32::from(nibble), 16).map_or(0, |digit| digit as u8);
-        let digits = self.0.map(|byte| [digit(byte >> 4), digit(byte & 0xf)]);
-        out.bytes(digits.as_flattened());
+        out.bytes(self.digits().as_flattened());
     }
 }
 

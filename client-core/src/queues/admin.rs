@@ -70,8 +70,9 @@ impl<D: Driver, R: Runtime> Queues<'_, D, R> {
         index: u64,
     ) -> Result<bool, QueueError> {
         // A list loses items by value, so this one first gets a value that no other has.
-        let marker = Token::draw(&self.runtime)?;
-        self.edit(queue.as_ref(), "remove", marker, index).await
+        let marker = Token::draw(&self.runtime)?.digits();
+        self.edit(queue.as_ref(), "remove", marker.as_flattened(), index)
+            .await
     }
 
     /// Deletes the items of `queue`, and says whether it had any. Its lock stays.
@@ -169,13 +170,13 @@ impl<D: Driver, R: Runtime> Queues<'_, D, R> {
         Ok(count)
     }
 
-    pub(super) async fn act(
+    pub(super) fn act(
         &self,
         queue: &[u8],
         action: &str,
         text: &[u8],
-    ) -> Result<bool, QueueError> {
-        self.edit(queue, action, text, 0).await
+    ) -> impl Future<Output = Result<bool, QueueError>> {
+        self.edit(queue, action, text, 0)
     }
 
     async fn edit(

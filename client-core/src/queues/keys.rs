@@ -57,6 +57,7 @@ impl<'a> Namespace<'a> {
     }
 
     /// A dead-letter queue shares the bucket of its queue, so that an item moves in one step.
+    #[inline(never)]
     pub(super) fn place(self, queue: &'a [u8]) -> Result<Place<'a>, HelperError> {
         check_name(queue)?;
         // FNV-1a. A key's slot would not do: it ignores all of a name but its hash tag.

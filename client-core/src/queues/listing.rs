@@ -6,6 +6,11 @@ use crate::{
     helpers::Runtime,
 };
 
+#[cfg(feature = "alloc")]
+type Names = alloc::vec::Vec<(Name, ())>;
+#[cfg(not(feature = "alloc"))]
+type Names = heapless::Vec<(Name, ()), 16>;
+
 impl<D: Driver, R: Runtime> Queues<'_, D, R> {
     /// Shows `visit` the name and the length of each queue, in no order.
     ///
@@ -73,7 +78,7 @@ impl<D: Driver, R: Runtime> Queues<'_, D, R> {
             let key = self.namespace.bucket(bucket).key(kind);
             loop {
                 let before = count;
-                let mut names = self.client.hscan_iter::<heapless::Vec<(Name, ()), 16>>(key);
+                let mut names = self.client.hscan_iter::<Names>(key);
                 while let Some((queue, ())) = names.next().await? {
                     count += u64::from(self.act(&queue, action, &[]).await?);
                 }

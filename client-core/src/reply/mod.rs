@@ -94,16 +94,19 @@ impl core::error::Error for DecodeError {}
 
 impl fmt::Display for DecodeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::TooLarge { size } => write!(f, "the reply needs a capacity of {size}"),
-            Self::Json { offset } => {
-                write!(f, "the reply is not JSON of that type, at byte {offset}")
-            }
-            Self::JsonTooDeep => f.write_str("the reply's JSON nests more than 32 deep"),
-            Self::NotText => f.write_str("the reply is not UTF-8 text"),
-            Self::NotThatNumber => f.write_str("the reply is not a number of the type asked for"),
-            Self::TooDeep => f.write_str("the reply is nested too deeply"),
-            Self::OtherKind => f.write_str("the reply is not of the kind asked for"),
-        }
+        let (text, number) = match *self {
+            Self::TooLarge { size } => ("the reply needs a capacity of ", Some(size)),
+            Self::Json { offset } => ("the reply is not JSON of that type, at byte ", Some(offset)),
+            Self::JsonTooDeep => ("the reply's JSON nests more than 32 deep", None),
+            Self::NotText => ("the reply is not UTF-8 text", None),
+            Self::NotThatNumber => ("the reply is not a number of the type asked for", None),
+            Self::TooDeep => ("the reply is nested too deeply", None),
+            Self::OtherKind => ("the reply is not of the kind asked for", None),
+        };
+        f.write_str(text)?;
+        // `write!` would link the code that pads numbers.
+        number.map_or(Ok(()), |number| {
+            f.write_str(itoa::Buffer::new().format(number))
+        })
     }
 }

@@ -31,7 +31,7 @@ pub(super) async fn hold(
     question.answer_count(fence);
     loop {
         cx.valid_until.set(guard.valid_until());
-        *question = cx.next_question().await;
+        cx.next_question(question).await;
         let is_ours = match question.call.arg(0) {
             b"isHeld" => guard.is_held().await,
             b"renew" => guard.renew().await,

@@ -1,13 +1,13 @@
 //! The core's helpers. `ts/helpers.ts` lists the arguments of each.
 
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
 use resplet_core::{
     command::Client,
     helpers::{self, Admission, Fill, Filter, HelperError, Idempotency, Outcome},
     reply::Item,
 };
 
-use super::{Context, Question, guards};
+use super::{Context, Question, Step, guards};
 use crate::batch::Call;
 
 pub(super) type Helpers<'a> = helpers::Helpers<&'a Context, &'a Context>;
@@ -17,53 +17,61 @@ pub(super) async fn run(cx: &Context, question: &mut Question) -> Result<(), Hel
     let mut call = question.call.clone();
     let (head, call) = (call.take_args(2), &call);
     let (name, key) = (head.arg(0), head.arg(1));
-    let sum = |sum: Option<i64>| sum.map_or(Item::Null, Item::Integer);
-    let item = match name {
-        b"once" => Item::Boolean(helpers.once(key, call.duration(0)).await?),
-        b"add" => sum((helpers.incr_up_to(key, call.integer(0), call.integer(1))).await?),
-        b"take" => sum(helpers.take(key, call.integer(0)).await?),
-        b"swap" => {
-            Item::Boolean((helpers.compare_and_set(key, call.optional(1), call.arg(0))).await?)
-        }
-        b"join" => Item::Boolean(helpers.join(key, call.arg(0), call.duration(1)).await?),
-        b"beat" => Item::Boolean((helpers.heartbeat(key, call.arg(0), call.duration(1))).await?),
-        b"leave" => Item::Boolean(helpers.leave(key, call.arg(0)).await?),
-        b"push" => Item::Integer(
-            (helpers
-                .push_recent(key, count(call, 0)?, call.arg(1))
-                .await?)
-                .into(),
-        ),
+    let flag: Step<'_, bool, _> = match name {
+        b"once" => Box::pin(helpers.once(key, call.duration(0))),
+        b"swap" => Box::pin(helpers.compare_and_set(key, call.optional(1), call.arg(0))),
+        b"join" => Box::pin(helpers.join(key, call.arg(0), call.duration(1))),
+        b"beat" => Box::pin(helpers.heartbeat(key, call.arg(0), call.duration(1))),
+        b"leave" => Box::pin(helpers.leave(key, call.arg(0))),
+        b"might" => Box::pin(helpers.might_contain(key, call.arg(0))),
         b"seen" => {
-            let (capacity, one_error_in) = (count(call, 1)?, count(call, 2)?);
             let filter = Filter {
-                capacity,
-                one_error_in,
+                capacity: count(call, 1)?,
+                one_error_in: count(call, 2)?,
             };
-            Item::Boolean(helpers.seen_before(key, filter, call.arg(0)).await?)
+            Box::pin(helpers.seen_before(key, filter, call.arg(0)))
         }
-        b"might" => Item::Boolean(helpers.might_contain(key, call.arg(0)).await?),
+        b"add" | b"take" => {
+            let sum: Step<'_, _, _> = match name {
+                b"add" => Box::pin(helpers.incr_up_to(key, call.integer(0), call.integer(1))),
+                _ => Box::pin(helpers.take(key, call.integer(0))),
+            };
+            question.answer(sum.await?.map_or(Item::Null, Item::Integer));
+            return Ok(());
+        }
+        b"push" => {
+            let len: Step<'_, _, _> =
+                Box::pin(helpers.push_recent(key, count(call, 0)?, call.arg(1)));
+            question.answer_count(len.await?.into());
+            return Ok(());
+        }
         b"present" | b"recent" => {
-            question.answer_with(&match name {
-                b"present" => helpers.present(key).await?,
-                _ => helpers.recent(key, count(call, 0)?).await?,
-            });
+            let list: Step<'_, _, _> = match name {
+                b"present" => Box::pin(helpers.present(key)),
+                _ => Box::pin(helpers.recent(key, count(call, 0)?)),
+            };
+            question.answer_with(&list.await?);
             return Ok(());
         }
         b"window" | b"bucket" => {
             let (max, period) = (count(call, 0)?, call.duration(1));
-            let admission = match name {
-                b"window" => helpers.rate_limit(key, max, period).await?,
-                _ => (helpers.token_bucket(key, max, period, count(call, 2)?)).await?,
+            let admission: Step<'_, _, _> = match name {
+                b"window" => Box::pin(helpers.rate_limit(key, max, period)),
+                _ => Box::pin(helpers.token_bucket(key, max, period, count(call, 2)?)),
             };
-            admit(question, admission);
+            admit(question, admission.await?);
             return Ok(());
         }
-        b"fill" => return get_or_create(cx, helpers, question, key, call).await,
-        b"act" => return idempotent(cx, helpers, question, key, call).await,
-        _ => return guards::hold(cx, helpers, question, (name, key), call).await,
+        _ => {
+            let talk: Step<'_, _, _> = match name {
+                b"fill" => Box::pin(get_or_create(cx, helpers, question, key, call)),
+                b"act" => Box::pin(idempotent(cx, helpers, question, key, call)),
+                _ => Box::pin(guards::hold(cx, helpers, question, (name, key), call)),
+            };
+            return talk.await;
+        }
     };
-    question.answer(item);
+    question.answer(Item::Boolean(flag.await?));
     Ok(())
 }
 
@@ -84,7 +92,7 @@ fn admit(question: &mut Question, admission: Admission) {
 /// or nothing if it failed.
 async fn call_back(cx: &Context, question: &mut Question) -> Result<Vec<u8>, HelperError> {
     question.answer(Item::Null);
-    *question = cx.next_question().await;
+    cx.next_question(question).await;
     let value = question.call.optional(0).map(Vec::from);
     value.ok_or(HelperError::Invalid("the function failed"))
 }

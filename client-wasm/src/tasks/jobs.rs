@@ -10,12 +10,13 @@ use resplet_core::{
     Cause, Error,
     args::{self, ToArgs},
     command::{Batched, Blocking, Client, Driver, Exchange, Script, Transaction},
+    queues::QueueError,
     reply::{Item, Recording, Shape},
     session::{Flow, Lease, Terms},
 };
 use wasm_bindgen::prelude::*;
 
-use super::{Context, Question, Running, helpers, nodes, queues};
+use super::{Context, Question, Running, Step, helpers, nodes, queues};
 use crate::batch::Call;
 
 /// How many scripts' hashes are kept.
@@ -91,34 +92,44 @@ pub(super) fn start(
     mut question: Question,
     scripts: &mut Scripts,
 ) -> Running {
-    /// Runs a job that has `question` to answer, and rejects that with the job's error.
-    macro_rules! run {
-        ($job:expr) => {
-            Box::pin(async move {
-                let outcome = $job.await;
-                question.conclude(outcome.map_err(Into::into));
-            })
-        };
-    }
-    match job {
-        Job::Transaction => run!(Batched::new(&*cx, Transaction::new(&mut question))),
-        Job::Script | Job::ReadOnlyScript => {
-            let script = scripts.get(question.call.take_args(1).arg(0));
-            let read_only = job == Job::ReadOnlyScript;
-            run!(run_script(&cx, &mut question, &script, read_only))
-        }
-        Job::Hold => {
+    let is_script = matches!(job, Job::Script | Job::ReadOnlyScript);
+    let script = is_script.then(|| scripts.get(question.call.take_args(1).arg(0)));
+    Box::pin(async move {
+        let (cx, question) = (&*cx, &mut question);
+        let outcome = run(job, cx, question, script.as_deref()).await;
+        question.conclude(outcome);
+    })
+}
+
+/// Runs a job that has `question` to answer.
+async fn run(
+    job: Job,
+    cx: &Context,
+    question: &mut Question,
+    script: Option<&Script<String>>,
+) -> Result<(), QueueError> {
+    let step: Step<'_, (), Error> = match (job, script) {
+        (_, Some(script)) => Box::pin(run_script(cx, question, script, job == Job::ReadOnlyScript)),
+        (Job::Transaction, _) => Box::pin(Batched::new(cx, Transaction::new(question))),
+        (Job::Hold, _) => {
             question.answer(Item::Boolean(true));
             Box::pin(pending())
         }
-        Job::Watch => run!(watch(&cx, &mut question)),
-        Job::ReadGroup => run!(read_group(&cx, &mut question)),
-        Job::IsCluster => Box::pin(async move { nodes::is_cluster(&cx, &mut question) }),
-        Job::Nodes => Box::pin(async move { nodes::list(&cx, &mut question) }),
-        Job::Helper => run!(helpers::run(&cx, &mut question)),
-        Job::Queue => run!(queues::run(&cx, &mut question)),
-        _ => run!(command(&cx, &mut question)),
-    }
+        (Job::Watch, _) => Box::pin(watch(cx, question)),
+        (Job::ReadGroup, _) => Box::pin(read_group(cx, question)),
+        (Job::IsCluster, _) => {
+            nodes::is_cluster(cx, question);
+            return Ok(());
+        }
+        (Job::Nodes, _) => {
+            nodes::list(cx, question);
+            return Ok(());
+        }
+        (Job::Helper, _) => return Ok(helpers::run(cx, question).await?),
+        (Job::Queue, _) => return queues::run(cx, question).await,
+        _ => Box::pin(command(cx, question)),
+    };
+    Ok(step.await?)
 }
 
 async fn command(cx: &Context, question: &mut Question) -> Result<(), Error> {
@@ -200,7 +211,7 @@ async fn watch(cx: &Context, question: &mut Question) -> Result<(), Error> {
         held.start_watch(&keys).await?;
         let _watching = cx.lease().map(|lease| Watching(cx, lease));
         question.answer(Item::Boolean(true));
-        *question = cx.next_question().await;
+        cx.next_question(question).await;
         let error = match question.call.arg(0) {
             b"CONFLICT" => Some(Error::Conflict),
             b"NOT_SENT" => Some(Error::NotSent(Cause::Abandoned)),
@@ -238,9 +249,9 @@ async fn read_group(cx: &Context, question: &mut Question) -> Result<(), Error> 
         let mut id = Vec::new();
         args::append(&delivery.id, 0, &mut id)?;
         question.answer(Item::whole(&id));
-        *question = cx.next_question().await;
+        cx.next_question(question).await;
         question.call.shape = &Shape::Map(&Shape::Any);
         question.answer_with(&delivery.fields?);
-        *question = cx.next_question().await;
+        cx.next_question(question).await;
     }
 }

@@ -41,6 +41,10 @@ use crate::{
 
 type Running = Pin<Box<dyn Future<Output = ()>>>;
 
+/// A future that is compiled by itself. Such futures are much alike and compress well, which they
+/// do not once they are inlined into the one that chooses among them.
+type Step<'a, T, E> = Pin<Box<dyn Future<Output = Result<T, E>> + 'a>>;
+
 pub struct Tasks {
     client: Rc<RefCell<Client>>,
     /// By the number that JavaScript chose.
@@ -96,10 +100,21 @@ impl Drop for Rental {
 }
 
 impl Context {
-    fn next_question(&self) -> impl Future<Output = Question> {
-        poll_fn(|_| self.take_question().map_or(Poll::Pending, Poll::Ready))
+    /// Puts the next question in the place of `question`.
+    fn next_question(&self, question: &mut Question) -> impl Future<Output = ()> {
+        poll_fn(|_| self.poll_question(question))
     }
 
+    #[inline(never)]
+    fn poll_question(&self, question: &mut Question) -> Poll<()> {
+        let Some(next) = self.take_question() else {
+            return Poll::Pending;
+        };
+        *question = next;
+        Poll::Ready(())
+    }
+
+    #[inline(never)]
     fn take_question(&self) -> Option<Question> {
         self.questions.borrow_mut().pop_front()
     }

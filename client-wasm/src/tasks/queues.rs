@@ -1,6 +1,8 @@
 //! The steps of the core's queues. `ts/queues.ts` lists the arguments of each.
 
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
+use core::future::ready;
+
 use resplet_core::{
     Error,
     args::{self, ToArgs},
@@ -9,7 +11,8 @@ use resplet_core::{
     reply::{Item, Recording},
 };
 
-use super::{Context, Question, consumers};
+use super::{Context, Question, Step, consumers};
+use crate::batch::Call;
 
 pub(super) type Queues<'a> = queues::Queues<'a, &'a Context, &'a Context>;
 
@@ -19,86 +22,104 @@ pub(super) async fn run(cx: &Context, question: &mut Question) -> Result<(), Que
     let (client, prefix, step) = (Client::new(cx), head.arg(0), head.arg(2));
     let settings = cx.lore.queue_settings.borrow()[head.integer(1) as usize];
     let queues = &Queues::reopen(client, cx, prefix, settings)?;
+    let args = Vec::from_iter((0..call.arg_count()).map(|index| call.arg(index)));
     let queue = call.optional(0).unwrap_or_default();
     let index = || call.integer(1).cast_unsigned();
-    let rest = |first| Vec::from_iter((first..call.arg_count()).map(|index| call.arg(index)));
-    let count = match step {
-        b"open" => {
+    let count: Step<'_, u64, QueueError> = match step {
+        b"open" => Box::pin(async {
             let opened = Queues::open(client, cx, prefix, settings).await?;
-            cx.lore.keep(*opened.settings()) as u64
+            Ok(cx.lore.keep(*opened.settings()) as u64)
+        }),
+        b"enqueue" => Box::pin(enqueue(queues, call)),
+        b"length" => Box::pin(queues.len(queue)),
+        b"replace" => {
+            Box::pin(async { Ok((queues.replace_item(queue, index(), call.arg(2)).await?).into()) })
         }
-        b"enqueue" => {
-            let given = |index| (call.arg(index) == b"1").then(|| call.arg(index + 1));
-            let (id, locked_by) = (given(2), given(4));
-            match (queues.enqueue_with(queue, call.arg(1), Enqueue { id, locked_by })).await? {
-                Enqueued::Added(len) => len,
-                Enqueued::Duplicate => 0,
-            }
+        b"remove" => Box::pin(async { Ok(queues.remove_item(queue, index()).await?.into()) }),
+        b"delete" => Box::pin(queues.delete_all(&args)),
+        b"lock" => Box::pin(queues.lock_all(&args[1..], call.arg(0))),
+        b"unlock" => Box::pin(queues.unlock_all(&args)),
+        b"count" => Box::pin(queues.count_queues()),
+        b"check" => Box::pin(async { queues.check().await.map(|()| 0) }),
+        b"reset" => Box::pin(queues.reset()),
+        b"clear" => Box::pin(queues.clear_locks()),
+        b"delay" => Box::pin(async { Ok(queues.processor_delay_max().await?.as_millis() as u64) }),
+        b"pace" => {
+            Box::pin(async { (queues.set_processor_delay_max(call.duration(0)).await).map(|()| 0) })
         }
-        b"length" => queues.len(queue).await?,
-        b"replace" => (queues.replace_item(queue, index(), call.arg(2)).await?).into(),
-        b"remove" => queues.remove_item(queue, index()).await?.into(),
-        b"delete" => queues.delete_all(&rest(0)).await?,
-        b"lock" => queues.lock_all(&rest(1), call.arg(0)).await?,
-        b"unlock" => queues.unlock_all(&rest(0)).await?,
-        b"count" => queues.count_queues().await?,
-        b"check" => queues.check().await.map(|()| 0)?,
-        b"reset" => queues.reset().await?,
-        b"clear" => queues.clear_locks().await?,
-        b"delay" => queues.processor_delay_max().await?.as_millis() as u64,
-        b"pace" => (queues.set_processor_delay_max(call.duration(0)).await).map(|()| 0)?,
-        b"consume" | b"drain" | b"pool" => {
+        _ => {
             let work = match step {
                 b"consume" => Work::Queue(queue),
                 b"drain" => Work::Drain(queue),
-                _ => Work::Pool,
+                b"pool" => Work::Pool,
+                _ => return read(queues, step, call, question).await,
             };
-            return consumers::serve(cx, queues, work, question).await;
-        }
-        _ => {
-            question.answer_with(&read(queues, step, queue, index).await?);
-            return Ok(());
+            let serving: Step<'_, _, _> = Box::pin(consumers::serve(cx, queues, work, question));
+            return serving.await;
         }
     };
-    question.answer_count(count);
+    question.answer_count(count.await?);
     Ok(())
 }
 
-/// The steps whose result is no number.
+/// Gives the queue's new length, or 0 for a duplicate.
+async fn enqueue(queues: &Queues<'_>, call: &Call) -> Result<u64, QueueError> {
+    let given = |index| (call.arg(index) == b"1").then(|| call.arg(index + 1));
+    let (id, locked_by) = (given(2), given(4));
+    let enqueuing = queues.enqueue_with(call.arg(0), call.arg(1), Enqueue { id, locked_by });
+    Ok(match enqueuing.await? {
+        Enqueued::Added(len) => len,
+        Enqueued::Duplicate => 0,
+    })
+}
+
+/// The steps whose result is a list.
 async fn read(
     queues: &Queues<'_>,
     step: &[u8],
-    queue: &[u8],
-    index: impl Fn() -> u64,
-) -> Result<Recording, QueueError> {
+    call: &Call,
+    question: &mut Question,
+) -> Result<(), QueueError> {
+    let queue = call.optional(0).unwrap_or_default();
+    let index = || call.integer(1).cast_unsigned();
     let mut list = Recording::new();
     let mut add = |item: Item<'_>| list.push(item, false);
     add(Item::List(None));
-    match step {
-        b"items" => return queues.items(queue, index()).await,
-        b"item" => {
+    let adding: Step<'_, (), QueueError> = match step {
+        b"items" => {
+            let items: Step<'_, _, _> = Box::pin(queues.items(queue, index()));
+            question.answer_with(&items.await?);
+            return Ok(());
+        }
+        b"item" => Box::pin(async {
             let item: Option<Vec<u8>> = queues.item(queue, index()).await?;
             add(item.as_deref().map_or(Item::Null, Item::whole));
-        }
-        b"holder" => {
+            Ok(())
+        }),
+        b"holder" => Box::pin(async {
             if let Some(lock) = queues.lock_of::<Vec<u8>>(queue).await? {
                 add(Item::whole(&lock.requested_by));
                 add(Item::Integer(lock.since.0.as_millis() as i64));
             }
+            Ok(())
+        }),
+        b"list" => Box::pin(queues.for_each_queue::<Vec<_>>(|name, len| {
+            add(Item::whole(&name));
+            add(Item::Integer(len.cast_signed()));
+        })),
+        b"locks" => Box::pin(queues.for_each_lock::<Vec<_>>(|name| add(Item::whole(&name)))),
+        _ => {
+            add(Item::whole(&match step {
+                b"channel" => to_bytes(&queues.channel(queue)?)?,
+                _ => to_bytes(&queues.pool_channel())?,
+            }));
+            Box::pin(ready(Ok(())))
         }
-        b"list" => {
-            let walk = queues.for_each_queue::<Vec<_>>(|name, len| {
-                add(Item::whole(&name));
-                add(Item::Integer(len.cast_signed()));
-            });
-            walk.await?;
-        }
-        b"locks" => (queues.for_each_lock::<Vec<_>>(|name| add(Item::whole(&name)))).await?,
-        b"channel" => add(Item::whole(&to_bytes(&queues.channel(queue)?)?)),
-        _ => add(Item::whole(&to_bytes(&queues.pool_channel())?)),
-    }
-    add(Item::End);
-    Ok(list)
+    };
+    adding.await?;
+    list.push(Item::End, true);
+    question.answer_with(&list);
+    Ok(())
 }
 
 fn to_bytes(argument: &dyn ToArgs) -> Result<Vec<u8>, Error> {
