@@ -8,16 +8,34 @@ import { build } from "esbuild";
 process.chdir(fileURLToPath(new URL(".", import.meta.url)));
 rmSync("dist", { recursive: true, force: true });
 
-// Standard output is kept for the figures of the scripts that follow a build.
-const run = (command) => {
+/** Gives what it prints. */
+function run(command) {
   const [program, ...args] = command.split(" ");
-  execFileSync(program, args, { stdio: ["ignore", process.stderr, process.stderr] });
-};
+  return execFileSync(program, args, { stdio: ["ignore", "pipe", "inherit"], encoding: "utf8" });
+}
+
+/**
+ * Functions that are alike compress well, so they are left whole and put side by side. The names of
+ * imports end in hashes, which do not compress, so the module and its glue get short ones.
+ */
+function optimise(module, glue) {
+  const flags = [
+    "--low-memory-unused --zero-filled-memory --one-caller-inline-max-function-size=30",
+    "-O3 --shrink-level=1 --reorder-functions-by-name --strip-producers",
+    "--minify-imports-and-exports-and-modules",
+  ];
+  const printed = run(`wasm-opt ${flags.join(" ")} ${module} -o ${module}`);
+  const renamed = new Map(Array.from(printed.matchAll(/^(\S+) => (\S+)$/gm), (it) => it.slice(1)));
+  const rename = (whole, before, name) => (renamed.has(name) ? before + renamed.get(name) : whole);
+  const source = readFileSync(glue, "utf8").replace('"./engine_bg.js":', "a:");
+  writeFileSync(glue, source.replace(/(\bwasm\.|^ +(?=__wb\w+:))(\w+)/gm, rename));
+}
 
 /** Builds one wasm module into `folder`, and writes it there as text too. */
 function buildModule(folder, cargoArgs = "") {
-  const flags = `--target web --mode no-install --no-pack --out-name engine --out-dir ${folder}`;
-  run(`wasm-pack --quiet build ${flags}${cargoArgs}`);
+  const flags = "--target web --mode no-install --no-pack --no-opt --out-name engine";
+  run(`wasm-pack --quiet build ${flags} --out-dir ${folder}${cargoArgs}`);
+  optimise(`${folder}/engine_bg.wasm`, `${folder}/engine.js`);
   const embedded = JSON.stringify(embed(readFileSync(`${folder}/engine_bg.wasm`)));
   writeFileSync(`${folder}/embedded.js`, `export default ${embedded};\n`);
   const type = "declare const embedded: [string, string];\nexport default embedded;\n";
@@ -67,6 +85,7 @@ buildModule(
 );
 await bundle("index", []);
 await bundle("sharding", [sharedErrors]);
-run("tsc --project tsconfig.json");
+// Standard output is kept for the figures of the scripts that follow a build.
+execFileSync("tsc", ["--project", "tsconfig.json"], { stdio: ["ignore", 2, 2] });
 for (const license of ["LICENSE-APACHE", "LICENSE-MIT"])
   copyFileSync(`../${license}`, `dist/${license}`);

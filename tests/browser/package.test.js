@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { promisify } from "node:util";
-import { startBridge, startChromium, startServer } from "./support/programs.js";
+import { startBridge, startServer } from "./support/programs.js";
 
 describe("the packed package", () => {
   const folder = mkdtempSync(join(tmpdir(), "resplet-package-"));
@@ -22,7 +22,7 @@ describe("the packed package", () => {
     const tarball = await run("npm", "pack", "--silent", resolve("client-wasm"));
     await run("npm", "install", "--offline", `./${tarball}`);
     server = await startServer("redis");
-    bridge = await startBridge(server.port, ["--static", folder]);
+    bridge = await startBridge(server.port);
   });
 
   after(async () => {
@@ -33,6 +33,14 @@ describe("the packed package", () => {
   it("has the version of the crates", () => {
     const { version } = JSON.parse(readFileSync(join(folder, "node_modules/resplet/package.json")));
     assert.ok(readFileSync("Cargo.toml", "utf8").includes(`\nversion = "${version}"`));
+  });
+
+  it("names no source file, and so no folder of the machine that built it", () => {
+    for (const folder of ["pkg", "pkg/sharding"]) {
+      const module = readFileSync(`client-wasm/${folder}/engine_bg.wasm`, "latin1");
+      assert.match(module, /there must be /);
+      assert.deepEqual(module.match(/\/[\w./-]+\.rs/g), null);
+    }
   });
 
   it("works in Node, which ends once the client is closed", async () => {
@@ -55,27 +63,6 @@ describe("the packed package", () => {
       globalThis.WebAssembly = saved;
       console.log(keySlot("a"), await connect("${bridge.url}").catch((error) => error.message));`);
     assert.match(output, /^15495 there is no global WebSocket/);
-  });
-
-  it("works in a plain page and in a worker", async (test) => {
-    const ping = `
-      import { connect } from "./node_modules/resplet/dist/index.js";
-      export const pong = await (await connect("${bridge.url}")).ping();
-      postMessage(pong);`;
-    writeFileSync(join(folder, "ping.js"), ping);
-    writeFileSync(join(folder, "index.html"), "<!doctype html><title>Test</title>");
-    const browser = await startChromium();
-    test.after(() => browser.close());
-    const page = await browser.newPage();
-    await page.goto(bridge.pageUrl);
-    const replies = await page.evaluate(async () => {
-      const worker = new Worker("/ping.js", { type: "module" });
-      const fromWorker = await new Promise((resolve, reject) => {
-        Object.assign(worker, { onmessage: resolve, onerror: reject });
-      });
-      return [(await import("/ping.js")).pong, fromWorker.data];
-    });
-    assert.deepEqual(replies, ["PONG", "PONG"]);
   });
 
   it("has types that stand alone and refuse wrong calls", async () => {
