@@ -1,8 +1,11 @@
-//! Counting while slots move, a node joins and a primary dies.
+//! Writing while slots move, a node joins and a primary dies.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
 };
 
 use resp_nostd::key_slot;
@@ -12,122 +15,144 @@ use tokio::{runtime::Runtime, task::JoinHandle};
 
 use super::*;
 
-const COUNTERS: usize = 24;
+const WRITERS: usize = 24;
+/// How many calls a writer makes at once.
+const BATCH: usize = 3;
 
-/// Tasks that each raise one key, three calls at a time, and note every result in order.
-struct Counters {
+/// What a writer was told of each of its calls: the length of its list.
+type Told = Vec<Result<u64, Error>>;
+
+/// Tasks that each push the numbers of their calls onto one list, which then shows what ran.
+struct Writers {
     stop: Arc<AtomicBool>,
-    successes: Arc<[AtomicU64; COUNTERS]>,
-    tasks: Vec<JoinHandle<Vec<Result<i64, Error>>>>,
+    /// How many calls each has begun, and how many of those have succeeded.
+    counts: Arc<[[AtomicUsize; 2]; WRITERS]>,
+    tasks: Vec<JoinHandle<Told>>,
 }
 
-impl Counters {
+impl Writers {
     /// Pairs of keys share a slot, so that a slot can be half moved.
     fn key(round: &str, index: usize) -> String {
         format!("{{{}}}{round}:{index}", index / 2)
     }
 
     fn start(runtime: &Runtime, redis: Redis, round: &'static str) -> Self {
-        let (stop, successes) = (
+        let (stop, counts) = (
             Arc::<AtomicBool>::default(),
-            Arc::<[AtomicU64; COUNTERS]>::default(),
+            Arc::<[[AtomicUsize; 2]; WRITERS]>::default(),
         );
-        let task = |index| {
-            let (stop, successes) = (stop.clone(), successes.clone());
+        let task = |index: usize| {
+            let (stop, counts) = (stop.clone(), counts.clone());
             runtime.spawn(async move {
-                let (key, mut results) = (Self::key(round, index), Vec::new());
+                let (key, mut told) = (Self::key(round, index), Told::new());
+                let [begun, succeeded] = &counts[index];
                 while !stop.load(SeqCst) {
-                    let calls = match index % 3 {
-                        0 => redis
-                            .pipeline([(); 3].map(|()| redis.incr(&key)))
-                            .await
-                            .to_vec(),
-                        1 => {
-                            futures_util::future::join_all([(); 3].map(|()| redis.incr(&key))).await
-                        }
-                        _ => vec![
-                            redis
-                                .transaction([redis.incr(&key)])
-                                .await
-                                .and_then(|[it]| it),
-                        ],
+                    let push = |()| redis.rpush(&key, begun.fetch_add(1, SeqCst));
+                    let calls = [(); BATCH].map(push);
+                    let results = match index % 3 {
+                        0 => redis.pipeline(calls).await.into(),
+                        1 => futures_util::future::join_all(calls).await,
+                        _ => match redis.transaction(calls).await {
+                            Ok(results) => results.into(),
+                            Err(error) => vec![Err(error); BATCH],
+                        },
                     };
-                    successes[index].fetch_add(calls.iter().flatten().count() as u64, SeqCst);
-                    results.extend(calls);
+                    succeeded.fetch_add(results.iter().flatten().count(), SeqCst);
+                    told.extend(results);
                     tokio::time::sleep(Duration::from_millis(1)).await;
                 }
-                results
+                told
             })
         };
-        let tasks = (0..COUNTERS).map(task).collect();
+        let tasks = (0..WRITERS).map(task).collect();
         Self {
             stop,
-            successes,
+            counts,
             tasks,
         }
     }
 
+    fn begun(&self) -> [usize; WRITERS] {
+        self.counts.each_ref().map(|[begun, _]| begun.load(SeqCst))
+    }
+
     fn wait_for_progress(&self) {
-        let before = self.successes.each_ref().map(|count| count.load(SeqCst));
-        eventually("every counter moves", || {
-            (self.successes.iter().zip(before))
-                .all(|(count, before)| count.load(SeqCst) > before + 6)
+        let succeeded = || self.counts.each_ref().map(|[_, count]| count.load(SeqCst));
+        let goals = succeeded().map(|count| count + 2 * BATCH);
+        eventually("every writer gets on", || {
+            (succeeded().iter().zip(goals)).all(|(&count, goal)| count > goal)
         });
     }
 
-    fn finish(self, runtime: &Runtime) -> Vec<Vec<Result<i64, Error>>> {
+    fn finish(self, runtime: &Runtime) -> Vec<Told> {
         self.wait_for_progress();
         self.stop.store(true, SeqCst);
+        let join = |task| runtime.block_on(task);
         self.tasks
             .into_iter()
-            .map(|task| runtime.block_on(task).unwrap())
+            .map(join)
+            .map(Result::unwrap)
             .collect()
     }
 }
 
+/// Compares a writer's list with what it was told. The first `at_risk` of its calls may have been
+/// confirmed by a primary that died before its replica had them.
+fn audit(list: &[usize], told: &Told, at_risk: usize) {
+    let lengths = HashMap::<usize, u64>::from_iter(list.iter().copied().zip(1..));
+    assert_eq!(lengths.len(), list.len(), "a call ran twice: {list:?}");
+    // Within a batch, a call that is turned away can be overtaken by one that is already written.
+    assert!(list.is_sorted_by_key(|call| call / BATCH), "{list:?}");
+    for (call, outcome) in told.iter().enumerate() {
+        match (outcome, lengths.get(&call)) {
+            (Ok(length), Some(stored)) if length == stored => {}
+            (Ok(_), None) if call < at_risk => {}
+            (Err(Error::OutcomeUnknown(_)), _) if at_risk > 0 => {}
+            (Err(Error::Server(error)), None) if error.code() == "CLUSTERDOWN" => {}
+            (_, stored) => panic!("call {call} was told {outcome:?}, and is at {stored:?}"),
+        }
+    }
+}
+
 #[test]
-fn counts_stay_exact_through_migration_and_nothing_applies_twice_through_failover() {
+fn each_call_runs_once_and_gets_its_own_reply_through_migration_and_failover() {
     for kind in Kind::ALL {
+        println!("{kind:?}");
         let mut cluster = Cluster::start(kind, 3, 1, &["--cluster-node-timeout", "3000"]);
         let runtime = Runtime::new().unwrap();
         let redis = runtime
             .block_on(async { start(config(cluster.nodes()[0].port()), Servers::cluster(&[])) });
+        let list = |round, index| -> Vec<usize> {
+            let read = redis.lrange(Writers::key(round, index), 0, -1);
+            runtime.block_on(read).unwrap()
+        };
+        assert_eq!(runtime.block_on(redis.is_cluster()), Ok(true));
 
-        let counters = Counters::start(&runtime, redis, "moving");
-        counters.wait_for_progress();
+        let writers = Writers::start(&runtime, redis, "moving");
+        writers.wait_for_progress();
         let newcomer = cluster.add_primary();
         for (tag, to) in [("0", newcomer), ("1", newcomer), ("2", 2), ("0", 1)] {
             let slot = key_slot(tag.as_bytes());
             cluster.begin_move(slot, to);
             cluster.move_some_keys(slot, to, 1);
-            counters.wait_for_progress();
+            writers.wait_for_progress();
             cluster.finish_move(slot, to);
         }
-        for results in counters.finish(&runtime) {
-            assert!(
-                results
-                    .iter()
-                    .cloned()
-                    .eq((1..=results.len() as i64).map(Ok)),
-                "{kind:?}: {results:?}"
-            );
+        for (index, told) in writers.finish(&runtime).into_iter().enumerate() {
+            assert_eq!(list("moving", index), Vec::from_iter(0..told.len()));
+            assert_eq!(told, Told::from_iter((1..=told.len() as u64).map(Ok)));
         }
 
-        let counters = Counters::start(&runtime, redis, "failing");
-        counters.wait_for_progress();
+        let owner = |index| cluster.owner_of(key_slot(Writers::key("failing", index).as_bytes()));
+        let owners: [_; WRITERS] = std::array::from_fn(owner);
+        let writers = Writers::start(&runtime, redis, "failing");
+        writers.wait_for_progress();
         cluster.kill(0);
+        let begun = writers.begun();
         cluster.wait_until_agreed();
-        for (index, results) in counters.finish(&runtime).into_iter().enumerate() {
-            // The replica may lack the last writes, so a count can fall short. It can never be more
-            // than the calls that may have run.
-            let may_have_run = results.iter().filter(|result| match result {
-                Ok(_) | Err(Error::OutcomeUnknown(_)) => true,
-                Err(Error::Server(error)) if error.code() == "CLUSTERDOWN" => false,
-                Err(other) => panic!("{kind:?}: {other}"),
-            });
-            let stored = runtime.block_on(redis.get(Counters::key("failing", index)));
-            assert_eq!(stored.transpose().as_ref(), results.last());
-            assert!(results.last().cloned().unwrap().unwrap() <= may_have_run.count() as i64);
+        for (index, told) in writers.finish(&runtime).into_iter().enumerate() {
+            let at_risk = if owners[index] == 0 { begun[index] } else { 0 };
+            audit(&list("failing", index), &told, at_risk);
         }
     }
 }
@@ -163,7 +188,6 @@ async fn watches_and_blocking_calls_follow_a_slot_that_moves() {
     assert_eq!(popped.await.unwrap().unwrap().unwrap().value, 7);
 }
 
-/// Case 24.
 #[tokio::test]
 async fn shard_channels_follow_their_slots_and_all_channels_their_primaries() {
     for (kind, protocol) in Kind::ALL
