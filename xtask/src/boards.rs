@@ -59,6 +59,10 @@ pub fn need_chips(tools: &mut Tools) -> Result<()> {
     tools.need_node_modules()?;
     for (variable, board) in [
         ("RESPLET_M0_FIRMWARE", (CHIPS, THUMB, "")),
+        (
+            "RESPLET_INTERRUPTS_FIRMWARE",
+            (CHIPS, THUMB, "--example interrupts"),
+        ),
         ("RESPLET_RISCV_FIRMWARE", (CHIPS, RISCV, "")),
         ("RESPLET_W5500_FIRMWARE", W5500),
     ] {

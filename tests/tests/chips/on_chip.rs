@@ -6,10 +6,10 @@ use std::{iter, thread};
 
 use resplet_embassy::helpers::HostRuntime;
 use resplet_embassy::queues::{Queues, Settings};
-use resplet_tests::{Server, eventually};
+use resplet_tests::{Process, Server, eventually};
 use serde::Deserialize;
 
-use crate::device::{Chip, Device};
+use crate::device::{Chip, Device, counting_cortex_m0};
 
 const FAN: &str = "greenhouse:chip:fan";
 const REPORTS: &str = "greenhouse:reports";
@@ -45,6 +45,29 @@ fn a_cortex_m0_with_32_kib_of_ram_sets_and_gets_a_mebibyte() {
     assert!(photo.into_iter().eq(expected), "the photo differs");
 
     takes_an_update(&server, &mut device, MIB);
+}
+
+#[test]
+fn a_chip_that_reboots_connects_from_other_ports_than_those_that_the_server_still_knows() {
+    let server = Server::redis();
+    let mut device = Device::start(Chip::CortexM0, &server);
+    reading_with_fan(&server, &mut device, false);
+
+    device.power_off();
+    let old_ports = device.source_ports();
+    server.run(&["SET", FAN, "on"]);
+    device.power_on();
+    reading_with_fan(&server, &mut device, true);
+    let new_ports = device.source_ports().split_off(old_ports.len());
+    assert!(!old_ports.is_empty() && !new_ports.is_empty());
+    assert!(new_ports.iter().all(|port| !old_ports.contains(port)));
+}
+
+#[test]
+fn thread_mode_and_an_interrupt_executor_share_a_client_and_lose_no_wake_up() {
+    let mut chip = Process::spawn(&mut counting_cortex_m0("RESPLET_INTERRUPTS_FIRMWARE"));
+    eventually("the chip stops", || chip.try_wait().unwrap().is_some());
+    assert!(chip.wait().unwrap().success());
 }
 
 #[derive(Deserialize)]
