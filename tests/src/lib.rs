@@ -3,6 +3,8 @@
 //! The tests find the programs that they need through environment variables, which
 //! `cargo xtask test` sets. A test whose program is missing fails; it never skips.
 
+#[cfg(doctest)]
+mod capacities;
 mod cluster;
 mod process;
 mod server;

@@ -3,15 +3,15 @@
 const text = (it) => (it === null ? "_\r\n" : `$${it.length}\r\n${it}\r\n`);
 
 /**
- * Its one primary is announced as `host` and port 7001. `answer(command, node)` gives each reply
- * outside the handshake, without its last CR LF. `log` has `node command` for each, and `dialled`
- * each URL.
+ * Its one primary is announced as `host` and port 7001, unless there is a `table`.
+ * `answer(command, node)` gives each reply outside the handshake, without its last CR LF. `log`
+ * has `node command` for each, and `dialled` each URL.
  */
-export function scriptedCluster(answer, host = "one") {
+export function scriptedCluster(answer, host = "one", table = undefined) {
   const [log, dialled] = [[], []];
   const handshake = {
     HELLO: `%2\r\n${text("proto")}:3\r\n${text("mode")}${text("cluster")}`,
-    CLUSTER: `*1\r\n*3\r\n:0\r\n:16383\r\n*2\r\n${text(host)}:7001\r\n`,
+    CLUSTER: table ?? `*1\r\n*3\r\n:0\r\n:16383\r\n*2\r\n${text(host)}:7001\r\n`,
   };
 
   class WebSocket {

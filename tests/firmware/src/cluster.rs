@@ -3,8 +3,9 @@
 use embassy_executor::Spawner;
 use embassy_net::Stack;
 use heapless::Vec;
+use resplet_core::session::Host;
 use resplet_embassy::cluster::{self, ClusterClient, ClusterResources, ClusterRunner, Servers};
-use resplet_embassy::{Address, Config, Error, Resources, TcpConnector};
+use resplet_embassy::{Address, Config, Error, InvalidArgument, Resources, TcpConnector};
 use semihosting::println;
 use static_cell::ConstStaticCell;
 
@@ -15,12 +16,23 @@ const KEYS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 /// The host moves a slot and kills a primary between the two rounds, and then sets `go`.
 pub async fn two_sockets(redis: ClusterClient<'static>) -> Result<(), Error> {
     assert!(redis.is_cluster().await?);
+    limits(redis).await?;
     round(redis).await?;
     println!("counted");
     while redis.exists("go").await != Ok(1) {
         embassy_time::Timer::after_millis(50).await;
     }
     round(redis).await
+}
+
+/// Those that hold without a heap.
+async fn limits(redis: ClusterClient<'static>) -> Result<(), Error> {
+    assert_eq!(redis.exists(format_args!("{:0256}", 7)).await?, 0);
+    let too_long = redis.exists(format_args!("{:0257}", 7)).await;
+    assert_eq!(too_long, Err(InvalidArgument::TooLong.into()));
+
+    assert!(Host::new(&[b'h'; 96]).is_some() && Host::new(&[b'h'; 97]).is_none());
+    Ok(())
 }
 
 async fn round(redis: ClusterClient<'static>) -> Result<(), Error> {

@@ -97,6 +97,14 @@ async fn refusals(redis: Redis) -> Result<(), Error> {
         Err(Error::Server(error)) => assert_eq!(error.code(), "WRONGTYPE"),
         other => panic!("{other:?}"),
     }
+    // Without a heap, the start of an error is kept.
+    let long = ("EVAL", "return {err = 'LONG ' .. ('x'):rep(500)}", 0);
+    match redis.call::<()>(long).await {
+        Err(Error::Server(error)) => {
+            assert_eq!((error.code(), error.message().len()), ("LONG", 70))
+        }
+        other => panic!("{other:?}"),
+    }
     let select = redis.call::<()>(("SELECT", 1)).await;
     assert_eq!(select, Err(InvalidArgument::ChangesConnection.into()));
     redis.ping().await
