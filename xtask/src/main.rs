@@ -25,6 +25,7 @@ Usage: cargo xtask COMMAND
 
   demo [--check]           Start a server, the bridge, emulated devices and the dashboard
   test [STEP]...           Run every lint and test, or only the named steps
+  test long                Run a million seeds, the sanitizer, the soak and the fuzzers
   package                  Write the npm package, the bridge and the crates to dist/
   bench [--json] [ID]...   Measure speed beside the peers
   size [--json] [ID]...    Measure flash, RAM and the npm package beside the peers

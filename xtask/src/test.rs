@@ -1,5 +1,6 @@
 //! `cargo xtask test`: every lint and test, in every workspace.
 
+mod long;
 mod sizing;
 
 use std::time::Instant;
@@ -36,10 +37,15 @@ const STEPS: &[Step] = &[
     ("installs", installs::check),
     ("sizes", figures::ceilings::check),
     ("sizing", sizing::measure),
+    ("seeds", long::million_seeds),
+    ("sanitizer", long::sanitizer),
+    ("soak", long::soak),
+    ("fuzz", long::fuzz),
 ];
 
-/// The steps that run only when they are named.
+/// These, like the long ones, run only when they are named.
 const ON_REQUEST: &[&str] = &["sizing"];
+const LONG: &str = "long";
 
 const HOST_WORKSPACES: &[&str] = &[".", "bench/codec", "bench/host", "bench/bridge", "fuzz"];
 const FIRMWARE_WORKSPACES: &[&str] = &[
@@ -58,15 +64,16 @@ const DENY_WARNINGS: [&str; 3] = ["--", "--deny", "warnings"];
 const FIRMWARE_TESTS: &str = "on_chip::";
 
 pub fn names() -> Vec<&'static str> {
-    STEPS.iter().map(|(name, _)| *name).collect()
+    let steps = STEPS.iter().map(|(name, _)| *name);
+    steps.chain([LONG]).collect()
 }
 
 /// Runs the `chosen` steps, or all. A failure does not stop the steps after it.
 pub fn run(tools: &mut Tools, chosen: &[&str]) -> Result<()> {
     check_names(chosen, &names())?;
     let steps = STEPS.iter().filter(|(name, _)| match chosen {
-        [] => !ON_REQUEST.contains(name),
-        _ => chosen.contains(name),
+        [] => !ON_REQUEST.contains(name) && !long::STEPS.contains(name),
+        _ => chosen.contains(name) || (chosen.contains(&LONG) && long::STEPS.contains(name)),
     });
     let mut summary = String::new();
     let mut failed = Vec::new();
@@ -145,6 +152,7 @@ fn cross_builds(tools: &mut Tools) -> Result<()> {
     for (workspace, target, packages) in on_thumb.chain([
         ("bench/firmware", RISCV, "--package harness"),
         (boards::CHIPS, RISCV, ""),
+        (boards::CHIPS, THUMB, "--examples"),
     ]) {
         let args = format!("clippy --locked {packages}");
         build::firmware_cargo(tools, workspace, target, &args)?
@@ -194,14 +202,19 @@ fn script_lints(tools: &mut Tools) -> Result<()> {
 }
 
 fn browser_tests(tools: &mut Tools) -> Result<()> {
+    need_browser(tools)?;
+    tools.npm_script("test")?.run()?;
+    cargo_test(tools, &["--test", "commands", PACKAGE_TESTS])
+}
+
+/// Provides all that the files of `tests/browser` need.
+fn need_browser(tools: &mut Tools) -> Result<()> {
     need_all_servers(tools)?;
     tools.need(&programs::CHROMIUM)?;
     tools.need(&programs::WEBSOCKIFY)?;
     build::bridge(tools, "dev")?;
     build::cluster_starter(tools)?;
-    build::web(tools)?;
-    tools.npm_script("test")?.run()?;
-    cargo_test(tools, &["--test", "commands", PACKAGE_TESTS])
+    build::web(tools)
 }
 
 fn need_servers(tools: &mut Tools) -> Result<()> {
