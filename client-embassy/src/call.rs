@@ -11,7 +11,7 @@ use core::{
 use embassy_sync::blocking_mutex::raw::RawMutex;
 use pin_project_lite::pin_project;
 use resplet_core::{
-    Error, Instant, args,
+    Error, args,
     command::{Driver, Exchange},
     session::{CallId, Fault, Lease, LinkStatus, Terms, Turn, Watch},
 };
@@ -58,8 +58,7 @@ pin_project! {
     impl<M: RawMutex> PinnedDrop for Pending<'_, M> {
         fn drop(this: Pin<&mut Self>) {
             if matches!(this.stage, Stage::InWaitingRoom | Stage::InRing(_)) {
-                let this = this.project();
-                this.shared.with(|state| state.abandon(*this.stage, this.place));
+                this.abandon();
             }
         }
     }
@@ -90,17 +89,20 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
         let this = pending.project();
         let (shared, stage) = (*this.shared, this.stage);
         let outcome = ready!(shared.with(|state| {
-            let waker = cx.waker();
-            let may_go_on = match *stage {
-                Stage::New => state.enter(stage, this.place, terms, shared.now, waker),
-                Stage::InWaitingRoom => state.wait_for_slot(stage, this.place, waker),
-                Stage::InRing(_) | Stage::Over => true,
-            };
-            match *stage {
-                Stage::InRing(call) => state.take_turn(call, exchange, waker),
-                _ if may_go_on => Poll::Pending,
-                _ => Poll::Ready(Err(state.session.overdue(terms.link()))),
+            if let Stage::New = stage {
+                state.session.handle_time((shared.now)());
+                if terms.is_default()
+                    && let Some(call) = state.send_at_once(exchange, cx.waker())
+                {
+                    *stage = Stage::InRing(call);
+                    return Poll::Pending;
+                }
+            } else if let Stage::InRing(call) = stage
+                && state.read_at_once(call, exchange)
+            {
+                return Poll::Ready(Ok(()));
             }
+            state.advance(stage, this.place, terms, exchange, cx.waker())
         }));
         *stage = Stage::Over;
         // Not `map_err`, which would copy an error's room on success too.
@@ -141,6 +143,23 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
     }
 }
 
+impl<M: RawMutex> Pending<'_, M> {
+    #[cold]
+    #[inline(never)]
+    fn abandon(self: Pin<&mut Self>) {
+        let this = self.project();
+        this.shared.with(|state| {
+            let call = match *this.stage {
+                Stage::InRing(call) => Some(call),
+                _ => state.waiting_room.leave(this.place),
+            };
+            if let Some(call) = call {
+                state.session.release(call);
+            }
+        });
+    }
+}
+
 impl<M: RawMutex> Shared<'_, M> {
     #[cold]
     fn explain(&self, fault: Fault) -> Error {
@@ -149,40 +168,74 @@ impl<M: RawMutex> Shared<'_, M> {
 }
 
 impl State<'_> {
-    /// Gives a new call a slot or a place in line, or else gives false.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn send_at_once(&mut self, exchange: &dyn Exchange, waker: &Waker) -> Option<CallId> {
+        if !self.waiting_room.is_empty() {
+            return None;
+        }
+        let command = exchange.command(0);
+        let outbox = &mut self.buffers.first_mut()?.outbox;
+        let call = self.session.send_at_once(command, outbox)?;
+        self.session.front_end().register(call, waker);
+        Some(call)
+    }
+
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn read_at_once(&mut self, call: &CallId, exchange: &mut dyn Exchange) -> bool {
+        if let Some(buffers) = self.buffers.first_mut()
+            && let Some(mut rest) = buffers.input.get(buffers.unread.clone())
+            && self.session.read_at_once(*call, &mut rest, exchange)
+        {
+            buffers.unread.start = buffers.unread.end - rest.len();
+            buffers.has_tokens = !rest.is_empty();
+            return true;
+        }
+        false
+    }
+
+    /// The general way, which any call can take at any stage.
     #[inline(never)]
-    fn enter(
+    fn advance(
         &mut self,
         stage: &mut Stage,
         place: Pin<&mut Place>,
         terms: &Terms,
-        now: fn() -> Instant,
+        exchange: &mut dyn Exchange,
         waker: &Waker,
-    ) -> bool {
-        self.session.handle_time(now());
+    ) -> Poll<Result<(), Fault>> {
+        let admission = match *stage {
+            Stage::New => self.enter(place, terms, waker),
+            Stage::InRing(call) => Poll::Ready(Some(call)),
+            Stage::InWaitingRoom => self.waiting_room.poll(place, waker),
+            Stage::Over => return Poll::Pending,
+        };
+        let Poll::Ready(call) = admission else {
+            *stage = Stage::InWaitingRoom;
+            return Poll::Pending;
+        };
+        let call = call.ok_or_else(|| self.session.overdue(terms.link()))?;
+        *stage = Stage::InRing(call);
+        self.take_turn(call, exchange, waker)
+    }
+
+    /// Gives a new call a slot or a place in line. Ready with no slot if it is sent away.
+    fn enter(
+        &mut self,
+        place: Pin<&mut Place>,
+        terms: &Terms,
+        waker: &Waker,
+    ) -> Poll<Option<CallId>> {
         let request = self.session.request(terms);
         if self.waiting_room.is_empty()
             && let Some(call) = self.session.submit(&request)
         {
-            *stage = Stage::InRing(call);
+            Poll::Ready(Some(call))
         } else if self.session.may_wait(&request) {
             self.waiting_room.join(place, request, waker);
-            *stage = Stage::InWaitingRoom;
+            Poll::Pending
         } else {
-            return false;
+            Poll::Ready(None)
         }
-        true
-    }
-
-    /// Gives false if the call has been sent away without a slot.
-    #[cold]
-    fn wait_for_slot(&mut self, stage: &mut Stage, place: Pin<&mut Place>, waker: &Waker) -> bool {
-        match self.waiting_room.poll(place, waker) {
-            Poll::Ready(Some(call)) => *stage = Stage::InRing(call),
-            Poll::Ready(None) => return false,
-            Poll::Pending => {}
-        }
-        true
     }
 
     fn take_turn(
@@ -218,16 +271,5 @@ impl State<'_> {
         }
         // A turn uses up the room or the input that there is, so the next one takes a wake-up.
         Poll::Pending
-    }
-
-    #[cold]
-    fn abandon(&mut self, stage: Stage, place: Pin<&mut Place>) {
-        let call = match stage {
-            Stage::InRing(call) => Some(call),
-            _ => self.waiting_room.leave(place),
-        };
-        if let Some(call) = call {
-            self.session.release(call);
-        }
     }
 }

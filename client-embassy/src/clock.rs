@@ -2,7 +2,7 @@
 
 use core::{
     future::poll_fn,
-    mem,
+    hint::cold_path,
     pin::Pin,
     task::{Context, Poll},
 };
@@ -18,10 +18,15 @@ pub trait Clock: Default {
     fn wake_at(&mut self, time: Instant, cx: &mut Context<'_>);
 }
 
+/// Later than any device lasts, with room to add to it.
+const LAST_TICK: u64 = u64::MAX >> 1;
+
 /// The clock of `embassy-time`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EmbassyClock {
+    /// The last request, and the tick to ask for if it is repeated.
     requested: Instant,
+    again: u64,
 }
 
 impl Clock for EmbassyClock {
@@ -32,15 +37,18 @@ impl Clock for EmbassyClock {
 
     #[inline]
     fn wake_at(&mut self, time: Instant, cx: &mut Context<'_>) {
-        if let Some(due) = embassy_time::Instant::try_from_micros(time.as_micros()) {
+        let mut tick = self.again;
+        if time != self.requested {
+            cold_path();
+            let due = embassy_time::Instant::try_from_micros(time.as_micros());
             // One tick more, as the conversion rounds down and waking early would spin. A repeated
             // request adds another: the timer queue leaves the hardware alone for a later time.
-            let repeated = mem::replace(&mut self.requested, time) == time;
-            let ticks = embassy_time::Duration::from_ticks(1 + u64::from(repeated));
-            let time = due.saturating_add(ticks);
-            // A new timer always schedules its wake-up, which outlives it.
-            let _ = Pin::new(&mut embassy_time::Timer::at(time)).poll(cx);
+            tick = due.map_or(LAST_TICK, |due| due.as_ticks().min(LAST_TICK)) + 1;
+            (self.requested, self.again) = (time, tick + 1);
         }
+        // A new timer always schedules its wake-up, which outlives it.
+        let mut timer = embassy_time::Timer::at(embassy_time::Instant::from_ticks(tick));
+        let _ = Pin::new(&mut timer).poll(cx);
     }
 }
 

@@ -1,6 +1,6 @@
 //! How the client reaches a server.
 
-use embedded_io_async::{Read, Write};
+use embedded_io_async::{ErrorType, Read, Write};
 use resplet_core::{Cause, config::Address};
 
 use crate::Clock;
@@ -45,7 +45,30 @@ pub trait Connection {
 
 impl<R: Read, W: Write> Connection for (R, W) {
     fn split(&mut self) -> (impl Read, impl Write) {
-        (&mut self.0, &mut self.1)
+        (Lent(&mut self.0), Lent(&mut self.1))
+    }
+}
+
+/// `&mut T`, without the state machine that its own methods put around each future.
+struct Lent<'a, T>(&'a mut T);
+
+impl<T: ErrorType> ErrorType for Lent<'_, T> {
+    type Error = T::Error;
+}
+
+impl<T: Read> Read for Lent<'_, T> {
+    fn read(&mut self, buffer: &mut [u8]) -> impl Future<Output = Result<usize, T::Error>> {
+        self.0.read(buffer)
+    }
+}
+
+impl<T: Write> Write for Lent<'_, T> {
+    fn write(&mut self, bytes: &[u8]) -> impl Future<Output = Result<usize, T::Error>> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> impl Future<Output = Result<(), T::Error>> {
+        self.0.flush()
     }
 }
 

@@ -33,6 +33,7 @@ mod metered;
 mod nal;
 #[cfg(feature = "embassy-net")]
 mod net;
+mod news;
 mod pubsub;
 pub mod queues;
 mod report;

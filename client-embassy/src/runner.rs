@@ -8,8 +8,10 @@ mod once;
 use core::{
     convert::Infallible,
     future::poll_fn,
+    hint::cold_path,
+    mem,
     pin::pin,
-    task::{Poll, Waker},
+    task::{Context, Poll},
 };
 
 use embassy_futures::select::{Either, select, select_array};
@@ -26,6 +28,14 @@ use crate::{
     shared::{self, Shared},
     transfer::Lane,
 };
+
+/// Ready once `holds` is true. It is asked whenever the runner is polled, for whatever reason.
+fn until(mut holds: impl FnMut() -> bool) -> impl Future<Output = ()> {
+    poll_fn(move |_| match holds() {
+        true => Poll::Ready(()),
+        false => Poll::Pending,
+    })
+}
 
 /// Connects, reconnects, moves bytes and enforces deadlines. Give it a task of its own.
 #[must_use = "calls wait until the runner runs"]
@@ -160,11 +170,11 @@ impl<'a, C: Connector, const LINKS: usize, M: RawMutex, L: Locate> Runner<'a, C,
             let mut links = pin!(select_array(ports.map(|port| route.serve(port, &fetch))));
             let mut clock = C::Clock::default();
             poll_fn(|cx| {
-                shared.begin_poll();
+                let is_due = shared.begin_poll(&mut clock, cx);
                 let _ = links.as_mut().poll(cx);
-                let alarm = shared.end_poll(cx.waker());
-                if alarm != Instant::NEVER {
-                    clock.wake_at(alarm, cx);
+                // Only now, as replies that have come must not count as overdue.
+                if is_due {
+                    shared.expire();
                 }
                 Poll::Pending
             })
@@ -188,9 +198,9 @@ impl<'a, M: RawMutex, L: Locate> Route<'a, M, L> {
         async move {
             let link = port.input.link();
             loop {
-                self.until_wanted(link, true).await;
+                self.until_wanted(link).await;
                 let connected = self.converse(port, fetch);
-                let cause = match select(connected, self.until_wanted(link, false)).await {
+                let cause = match select(connected, self.until_unwanted(link)).await {
                     Either::First(Ok(cause) | Err(cause)) => cause,
                     // The core knows why it asked.
                     Either::Second(()) => Cause::Unused,
@@ -244,51 +254,59 @@ impl<'a, M: RawMutex, L: Locate> Route<'a, M, L> {
         }
     }
 
-    fn until_wanted(&self, link: usize, wanted: bool) -> impl Future<Output = ()> {
-        poll_fn(move |_| match self.shared.wants_open(link) == wanted {
-            true => Poll::Ready(()),
-            false => Poll::Pending,
-        })
+    fn until_wanted(&self, link: usize) -> impl Future<Output = ()> {
+        until(move || self.shared.news.any() && self.shared.wants_open(link))
+    }
+
+    fn until_unwanted(&self, link: usize) -> impl Future<Output = ()> {
+        until(move || self.shared.news.of_closing() && !self.shared.wants_open(link))
     }
 }
 
-// These stay out of line: inside the runner's one large function a Cortex-M0 runs out of registers.
+// The rare ones stay out of line: inside the runner's one large function a Cortex-M0 runs out of registers.
 impl<M: RawMutex> Shared<'_, M> {
-    #[inline(never)]
-    fn begin_poll(&self) {
-        let now = (self.now)();
-        self.lock(|state| {
+    /// Gathers the news and sets the timer, unless it gives true: a deadline has come.
+    #[inline(always)]
+    fn begin_poll<K: Clock>(&self, clock: &mut K, cx: &mut Context<'_>) -> bool {
+        let (now, alarm) = self.lock(|state| {
+            shared::register(&mut state.runner, cx.waker());
+            let was_woken = !mem::replace(&mut state.runner_sleeps, true);
+            self.news.set(was_woken, state.session.poll_closing());
+            let now = K::now();
             state.session.handle_time(now);
-            // Whatever needed attention so far is about to get it.
-            state.session.poll_attention();
+            (now, state.session.poll_timeout())
         });
+        if alarm <= now {
+            cold_path();
+            return true;
+        } else if alarm != Instant::NEVER {
+            clock.wake_at(alarm, cx);
+        }
+        false
     }
 
     #[inline(never)]
     fn wants_open(&self, link: usize) -> bool {
-        self.lock(|state| state.session.poll_link(link))
+        self.with(|state| state.session.poll_link(link))
     }
 
     /// Gives the cause that the core has settled on.
     #[inline(never)]
     fn report_closed(&self, link: usize, cause: Cause) -> Cause {
-        self.lock(|state| {
+        self.with(|state| {
             state.session.handle_closed(link, cause);
             state.session.status(link).cause.unwrap_or(cause)
         })
     }
 
-    /// Acts on the deadlines, and gives the time of the next.
+    #[cold]
     #[inline(never)]
-    fn end_poll(&self, waker: &Waker) -> Instant {
+    fn expire(&self) {
         self.with(|state| {
             if state.session.handle_timeout() {
                 state.waiting_room.expire(&mut state.session);
             }
-            shared::register(&mut state.runner, waker);
-            state.runner_sleeps = true;
-            state.session.poll_timeout()
-        })
+        });
     }
 }
 
@@ -312,7 +330,7 @@ impl<M: RawMutex> Drop for Running<'_, M> {
         self.0.with(|state| {
             state.session.stop();
             state.waiting_room.expire(&mut state.session);
-            state.runner = None;
+            (state.runner, state.runner_sleeps) = (None, false);
         });
     }
 }

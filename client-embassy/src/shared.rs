@@ -1,6 +1,6 @@
 //! The state that the callers and the runner share, behind one short lock.
 
-use core::{cell::RefCell, ops::Range, task::Waker};
+use core::{cell::RefCell, mem, ops::Range, task::Waker};
 
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use resplet_core::{
@@ -11,10 +11,11 @@ use resplet_core::{
     session::{CallId, Flow, FrontEnd, Link, Reader, Session, Slot, Steer, Subscriptions},
 };
 
-use crate::{pubsub::InboxSet, waiting_room::WaitingRoom};
+use crate::{news::News, pubsub::InboxSet, waiting_room::WaitingRoom};
 
 #[repr(C)]
 pub(crate) struct Shared<'a, M: RawMutex> {
+    pub(crate) news: News,
     pub(crate) now: fn() -> Instant,
     state: Mutex<M, RefCell<State<'a>>>,
 }
@@ -69,37 +70,41 @@ impl<'a, M: RawMutex> Shared<'a, M> {
             session,
         };
         Self {
-            state: Mutex::new(RefCell::new(state)),
+            news: News::default(),
             now,
+            state: Mutex::new(RefCell::new(state)),
         }
     }
 
     /// Runs `action` under the lock, then wakes whoever it has given something to do.
+    #[inline(always)]
     pub(crate) fn with<R>(&self, action: impl FnOnce(&mut State<'a>) -> R) -> R {
         self.lock(|state| {
             let result = action(state);
-            state.follow_up();
+            if state.session.wants_attention() || !state.waiting_room.is_empty() {
+                state.follow_up();
+            }
             result
         })
     }
 
-    /// For the runner, which follows up once, at the end of each poll.
+    /// For an action that gives nobody anything to do.
     pub(crate) fn lock<R>(&self, action: impl FnOnce(&mut State<'a>) -> R) -> R {
         self.state.lock(|state| action(&mut state.borrow_mut()))
     }
 }
 
 impl State<'_> {
+    #[cfg_attr(target_os = "none", inline(never))]
     fn follow_up(&mut self) {
         if !self.waiting_room.is_empty() {
             self.waiting_room.admit(&mut self.session);
         }
-        // A runner that is due or running will look for itself before it sleeps.
-        if self.runner_sleeps
-            && self.session.poll_attention()
+        // A runner that has been woken will look for itself.
+        if self.session.poll_attention()
+            && mem::take(&mut self.runner_sleeps)
             && let Some(runner) = &self.runner
         {
-            self.runner_sleeps = false;
             runner.wake_by_ref();
         }
     }
@@ -131,6 +136,7 @@ impl<'a> Buffers<'a> {
 }
 
 impl Callers<'_> {
+    #[inline(always)]
     pub(crate) fn register(&mut self, call: CallId, waker: &Waker) {
         if let Some(slot) = self.wakers.get_mut(call.slot()) {
             register(slot, waker);
@@ -138,7 +144,7 @@ impl Callers<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn register(place: &mut Option<Waker>, waker: &Waker) {
     if !place.as_ref().is_some_and(|known| known.will_wake(waker)) {
         replace(place, waker);
@@ -146,6 +152,7 @@ pub(crate) fn register(place: &mut Option<Waker>, waker: &Waker) {
 }
 
 #[inline(never)]
+#[cfg_attr(target_os = "none", cold)]
 fn replace(place: &mut Option<Waker>, waker: &Waker) {
     *place = Some(waker.clone());
 }

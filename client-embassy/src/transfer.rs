@@ -3,7 +3,7 @@
 //! While the transport uses a buffer, the buffer is on loan and an empty one stands in its place.
 //! Callers then find no room or no input, and wait. No lock is held across an `await`.
 
-use core::{future::poll_fn, mem, task::Poll};
+use core::{future::poll_fn, mem, ops::Range, task::Poll};
 
 use embassy_sync::blocking_mutex::raw::RawMutex;
 use embedded_io_async::{Read, Write};
@@ -44,7 +44,7 @@ impl<'a, M: RawMutex> Lane<'a, M> {
     #[inline(never)]
     pub(crate) fn open(input: &mut Self, output: &mut Self) {
         let (shared, input, output) = (input.shared, &mut input.loan, &mut output.loan);
-        shared.lock(|state| {
+        shared.with(|state| {
             if let Some(buffers) = state.buffers.get_mut(input.link) {
                 if !input.buffer.is_empty() {
                     buffers.input = mem::take(&mut input.buffer);
@@ -64,9 +64,11 @@ impl<'a, M: RawMutex> Lane<'a, M> {
     pub(crate) fn receive(&mut self, mut reader: impl Read) -> impl Future<Output = Cause> {
         async move {
             loop {
-                poll_fn(|_| self.poll_input()).await;
-                let room = self.loan.buffer.get_mut(self.loan.filled..);
-                match reader.read(room.unwrap_or_default()).await {
+                poll_fn(|_| self.poll_with(Self::trade_input)).await;
+                let Some(room) = self.loan.buffer.get_mut(self.loan.filled..) else {
+                    return Cause::Io;
+                };
+                match reader.read(room).await {
                     Ok(0) => return Cause::ClosedByPeer,
                     Ok(len) => self.loan.filled += len,
                     Err(_) => return Cause::Io,
@@ -84,13 +86,18 @@ impl<'a, M: RawMutex> Lane<'a, M> {
     ) -> impl Future<Output = Cause> {
         async move {
             loop {
-                poll_fn(|_| self.poll_output(login)).await;
-                let mut rest = self.loan.buffer.get(..self.loan.filled).unwrap_or_default();
-                while !rest.is_empty() {
-                    // Not `write_all`, which panics when a transport takes nothing.
-                    match writer.write(rest).await {
-                        Ok(len @ 1..) => rest = rest.get(len..).unwrap_or_default(),
-                        Ok(0) | Err(_) => return Cause::Io,
+                poll_fn(|_| self.poll_with(|lane| lane.trade_output(login))).await;
+                let Some(mut rest) = self.loan.buffer.get(..self.loan.filled) else {
+                    return Cause::Io;
+                };
+                // Not `write_all`, which panics when a transport takes nothing.
+                loop {
+                    let Ok(len @ 1..) = writer.write(rest).await else {
+                        return Cause::Io;
+                    };
+                    match rest.get(len..) {
+                        Some(more @ [_, ..]) => rest = more,
+                        _ => break,
                     }
                 }
                 if writer.flush().await.is_err() {
@@ -100,17 +107,38 @@ impl<'a, M: RawMutex> Lane<'a, M> {
         }
     }
 
-    #[inline(never)]
-    fn poll_input(&mut self) -> Poll<()> {
-        let lent = self.shared.lock(|state| state.lend_input(&mut self.loan));
-        lent.map_or(Poll::Pending, Poll::Ready)
+    /// Ready once `trade` has got a buffer. It is tried if there is one to give back, or news.
+    #[inline(always)]
+    fn poll_with(&mut self, trade: impl FnOnce(&mut Self) -> Option<()>) -> Poll<()> {
+        if self.loan.buffer.is_empty() && !self.shared.news.any() {
+            return Poll::Pending;
+        }
+        trade(self).map_or(Poll::Pending, Poll::Ready)
     }
 
     #[inline(never)]
-    fn poll_output(&mut self, login: &Login<'_>) -> Poll<()> {
-        let loan = &mut self.loan;
-        let lent = self.shared.lock(|state| state.lend_output(loan, login));
-        lent.map_or(Poll::Pending, Poll::Ready)
+    fn trade_input(&mut self) -> Option<()> {
+        self.shared.with(|state| state.lend_input(&mut self.loan))
+    }
+
+    #[inline(never)]
+    fn trade_output(&mut self, login: &Login<'_>) -> Option<()> {
+        self.shared
+            .with(|state| state.lend_output(&mut self.loan, login))
+    }
+}
+
+impl Loan<'_> {
+    /// Moves the start of a token to the front, for the next read to complete.
+    #[inline(never)]
+    fn keep(&mut self, unread: Range<usize>) {
+        if self.buffer.get(unread.clone()).is_some() {
+            self.filled = unread.len();
+            // Else a long token that trickles in would take quadratic time.
+            if unread.start > 0 {
+                self.buffer.copy_within(unread, 0);
+            }
+        }
     }
 }
 
@@ -122,6 +150,12 @@ impl<'a> State<'a> {
         if fresh {
             buffers.input = mem::take(&mut loan.buffer);
             buffers.unread = 0..loan.filled;
+            if let Some(&type_byte) = buffers.input.first()
+                && session.hold_at_once(loan.link, type_byte)
+            {
+                buffers.has_tokens = true;
+                return None;
+            }
         } else if buffers.has_tokens && session.is_held(loan.link) {
             return None;
         }
@@ -135,11 +169,10 @@ impl<'a> State<'a> {
                 return None;
             }
         }
-        let unread = mem::replace(&mut buffers.unread, 0..0);
         loan.buffer = mem::take(&mut buffers.input);
-        loan.filled = unread.len();
-        if unread.start > 0 && matches!(loan.buffer.get(unread.clone()), Some([_, ..])) {
-            loan.buffer.copy_within(unread, 0);
+        loan.filled = 0;
+        if !buffers.unread.is_empty() {
+            loan.keep(buffers.unread.clone());
         }
         Some(())
     }
@@ -149,10 +182,8 @@ impl<'a> State<'a> {
         let outbox = &mut self.buffers.get_mut(loan.link)?.outbox;
         if !loan.buffer.is_empty() {
             outbox.swap(&mut loan.buffer);
-            self.session.handle_room(loan.link);
         }
         self.session.poll_write(loan.link, login, outbox).then(|| {
-            self.session.handle_written(loan.link);
             loan.filled = outbox.swap(&mut loan.buffer);
         })
     }

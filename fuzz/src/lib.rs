@@ -110,10 +110,5 @@ fn write(session: &mut Session<Heap>, link: usize) -> bool {
     while session.poll_encode(link).is_some() {
         session.handle_encode(link, &"PING", &mut outbox).unwrap();
     }
-    let is_due = session.poll_write(link, &CONFIG.login, &mut outbox);
-    if is_due {
-        session.handle_written(link);
-        session.handle_room(link);
-    }
-    is_due
+    session.poll_write(link, &CONFIG.login, &mut outbox)
 }

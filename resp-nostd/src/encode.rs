@@ -147,7 +147,11 @@ fn digit_count(value: u64) -> usize {
 pub(crate) fn copy(to: &mut [u8], from: &[u8]) {
     match from.len() {
         // A size-optimised `copy_from_slice` keeps its length check, and with it the panic code.
-        _ if !FAST_PATHS => to.iter_mut().zip(from).for_each(|(to, from)| *to = *from),
+        _ if !FAST_PATHS => to
+            .iter_mut()
+            .zip(from)
+            .rev()
+            .for_each(|(to, from)| *to = *from),
         4..8 => copy_ends::<4>(to, from),
         8..16 => copy_ends::<8>(to, from),
         16..=32 => copy_ends::<16>(to, from),

@@ -73,13 +73,17 @@ impl Header {
 /// does not fit, or has 1,000 bytes or more.
 #[inline(always)]
 pub fn put_short_argument(room: &mut &mut [u8], bytes: &[u8]) -> bool {
+    match bytes.len() {
+        0..10 => put_argument(room, bytes, "$9\r\n".len()),
+        10..100 => put_argument(room, bytes, "$99\r\n".len()),
+        100..1000 => put_argument(room, bytes, "$999\r\n".len()),
+        _ => false,
+    }
+}
+
+#[inline(always)]
+fn put_argument(room: &mut &mut [u8], bytes: &[u8], header_len: usize) -> bool {
     let mut len = bytes.len();
-    let header_len = match len {
-        0..10 => "$9\r\n".len(),
-        10..100 => "$99\r\n".len(),
-        100..1000 => "$999\r\n".len(),
-        _ => return false,
-    };
     let Some([argument @ .., cr, lf]) = room.split_off_mut(..header_len + len + CRLF.len()) else {
         return false;
     };
@@ -92,7 +96,8 @@ pub fn put_short_argument(room: &mut &mut [u8], bytes: &[u8]) -> bool {
             *digit = b'0' + (len - tens * 10) as u8;
             len = tens;
         }
-        match FAST_PATHS {
+        // On a small chip, `memcpy` pays from about ten bytes on.
+        match FAST_PATHS || body.len() < 10 {
             true => copy(body, bytes),
             false => body.copy_from_slice(bytes),
         }

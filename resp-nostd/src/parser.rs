@@ -116,11 +116,7 @@ impl Parser {
         pieces: bool,
     ) -> Result<Option<Token<'a>>, ParseError> {
         if !FAST_PATHS {
-            if !self.intricate
-                && let Some((token, rest)) = shortcut::scalar(input)
-                && self.nesting.count_plain(0).is_ok()
-            {
-                self.advance(input, rest);
+            if let Some(token) = self.parse_scalar(input) {
                 return Ok(Some(token));
             }
         } else if !self.intricate {
@@ -150,6 +146,21 @@ impl Parser {
         *input = rest;
         self.intricate = self.next != Next::Value || self.scanned > 0 || !self.nesting.is_plain();
         result
+    }
+
+    /// The quick way for the commonest tokens: takes a simple string, a bulk string or a count,
+    /// if it is whole. Wherever this gives `None` it has done nothing, and
+    /// [`parse`](Self::parse) may still find a token.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub fn parse_scalar<'a>(&mut self, input: &mut &'a [u8]) -> Option<Token<'a>> {
+        if self.intricate {
+            return None;
+        }
+        let (token, rest) = shortcut::scalar(input)?;
+        self.nesting.count_plain(0).ok()?;
+        self.advance(input, rest);
+        Some(token)
     }
 
     /// Reads any token in any state.

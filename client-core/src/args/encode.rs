@@ -71,6 +71,11 @@ impl<'a> Outbox<'a> {
         self.len == 0
     }
 
+    /// Whether it is empty, and has a buffer.
+    pub(crate) fn is_vacant(&self) -> bool {
+        self.is_empty() && !self.buffer.is_empty()
+    }
+
     /// Forgets what has been sent.
     pub fn clear(&mut self) {
         self.len = 0;
@@ -107,13 +112,15 @@ impl<'a> Outbox<'a> {
 
     /// The usual command is valid, fits, and has a header whose length is known before its
     /// arguments are counted. It takes a single pass. Any other leaves the buffer as it was.
-    #[inline]
-    fn encode_short(&mut self, args: &dyn ToArgs) -> bool {
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub(crate) fn encode_short(&mut self, args: &dyn ToArgs) -> bool {
         let capacity = self.buffer.len();
         let Some([tag, digit, cr, lf, room @ ..]) = self.buffer.get_mut(self.len..) else {
             return false;
         };
         let mut out = ArgWriter::new(Window::at_argument(0, SHORT_COUNT, room));
+        out.is_all_or_nothing = true;
         args.write_args(&mut out);
         let Ok(count @ 1..=SHORT_COUNT) = out.finish() else {
             return false;
@@ -211,8 +218,8 @@ impl<'a> Window<'a> {
         self.at.parts += arguments;
     }
 
-    pub(super) fn has_room(&self) -> bool {
-        !self.room.is_empty()
+    pub(super) fn room_len(&self) -> usize {
+        self.room.len()
     }
 
     /// Takes the next argument at one go, if that is quickly done.
@@ -232,7 +239,7 @@ impl<'a> Window<'a> {
         }
         let body = self.put(0, Header::bulk(len).as_bytes());
         // The length is out already, and an upload that starts over lacks the bytes that are next.
-        if self.at.len != len || (self.at.offset < body + offset && self.has_room()) {
+        if self.at.len != len || (self.at.offset < body + offset && self.room_len() > 0) {
             return false;
         }
         self.put(body + offset, bytes);

@@ -103,6 +103,8 @@ pub struct ArgWriter<'a> {
     refusal: Option<InvalidArgument>,
     /// Whether someone else writes the bytes of an [`Upload`].
     streams: bool,
+    /// Whether the command is thrown away unless all of it fits.
+    is_all_or_nothing: bool,
     /// Which part of the command the next argument is. Its header is part 0.
     part: usize,
     window: Window<'a>,
@@ -116,6 +118,7 @@ impl<'a> ArgWriter<'a> {
         Self {
             refusal: None,
             streams: false,
+            is_all_or_nothing: false,
             part: 1,
             window,
             visitor: None,
@@ -126,10 +129,11 @@ impl<'a> ArgWriter<'a> {
     #[cfg_attr(not(any(target_os = "none", target_family = "wasm")), inline)]
     #[cfg_attr(any(target_os = "none", target_family = "wasm"), inline(never))]
     pub fn bytes(&mut self, bytes: &[u8]) {
-        if self.wants_next() && !self.window.take_short(bytes) {
+        let is_wanted = self.wants_next();
+        self.part += 1;
+        if is_wanted && !self.window.take_short(bytes) {
             self.offer(bytes, 0, bytes.len());
         }
-        self.part += 1;
     }
 
     /// Writes one argument in decimal.
@@ -221,6 +225,8 @@ impl<'a> ArgWriter<'a> {
         let fragment = Fragment { bytes, offset, len };
         if let Some(visitor) = &mut self.visitor {
             self.window.pass(visitor(&fragment).into());
+        } else if self.is_all_or_nothing && len > self.window.room_len() {
+            // Copying its start would be wasted.
         } else if !self.window.take(&fragment) {
             self.refuse(InvalidArgument::Unstable);
         }

@@ -108,7 +108,7 @@ impl<A: ToArgs> ToArgs for Streamed<'_, A> {
         if self.index.is_some_and(|index| first + index == stopped_at) {
             let piece = self.buffer.get(..self.end - self.start).unwrap_or_default();
             out.offer(piece, self.start, self.len);
-            self.drained.set(out.window.has_room());
+            self.drained.set(out.window.room_len() > 0);
             // If that completed the upload, the arguments behind it follow.
             out.part = first;
             self.args.write_args(out);

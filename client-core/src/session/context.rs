@@ -21,6 +21,8 @@ const OVERSLEPT: Span = Span::from_millis(20);
 #[repr(C)] // Small and busy fields first, where a Cortex-M0 reaches them in one instruction.
 pub struct Context<F: FrontEnd> {
     pub(super) attention: bool,
+    /// A link has been asked to close since the front end last asked.
+    pub(super) closing: bool,
     pub(super) stopped: bool,
     excused: bool,
     pub(super) layout: Layout,
@@ -59,6 +61,7 @@ impl<F: FrontEnd> Context<F> {
     ) -> Self {
         Self {
             attention: false,
+            closing: false,
             stopped: false,
             excused: false,
             layout: Layout::Single,

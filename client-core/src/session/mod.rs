@@ -17,11 +17,13 @@
 //! instead, [`FrontEnd::fail`] says so and [`Session::poll_call`] says why. A call that ends in any
 //! other way must be [released](Session::release).
 //!
-//! **Writing.** When [`Session::poll_write`] is true, call [`Session::handle_written`], send the
-//! outbox, empty it and call [`Session::handle_room`].
+//! **Writing.** When [`Session::poll_write`] is true, send the outbox, empty it and ask again.
+//!
+//! **Shortcuts.** The methods named `*_at_once` take several of these steps for the usual call.
 
 mod cluster;
 mod context;
+mod express;
 mod lease;
 mod link;
 mod pubsub;
@@ -203,6 +205,16 @@ impl<F: FrontEnd> Session<F> {
         mem::take(&mut self.cx.attention)
     }
 
+    /// What [`Session::poll_attention`] would say.
+    pub fn wants_attention(&self) -> bool {
+        self.cx.attention
+    }
+
+    /// Whether [`Session::poll_link`] has turned false for any link since this was last asked.
+    pub fn poll_closing(&mut self) -> bool {
+        mem::take(&mut self.cx.closing)
+    }
+
     /// Makes the next [`Session::poll_attention`] true.
     pub fn request_attention(&mut self) {
         self.cx.attention = true;
@@ -357,7 +369,15 @@ impl<F: FrontEnd> Session<F> {
         }
     }
 
-    /// Adds the core's own commands to the outbox, and says whether to send it now.
+    /// Adds the core's own commands to the outbox. If that is empty, calls that found it too full
+    /// may go on.
+    pub fn prepare_write(&mut self, link: usize, login: &Login<'_>, outbox: &mut Outbox<'_>) {
+        self.with_link(link, |link, cx| link.prepare_write(cx, login, outbox));
+    }
+
+    /// [Prepares](Session::prepare_write) the outbox, and says whether to hand it to the transport
+    /// now. If so, its commands count as sent.
+    #[inline(always)]
     pub fn poll_write(&mut self, link: usize, login: &Login<'_>, outbox: &mut Outbox<'_>) -> bool {
         // A reader may have been dropped.
         if F::ROUTES && self.cx.is_reading {
@@ -369,16 +389,6 @@ impl<F: FrontEnd> Session<F> {
             self.steer();
         }
         is_due
-    }
-
-    /// The outbox is about to be handed to the transport: its commands may now run.
-    pub fn handle_written(&mut self, link: usize) {
-        self.with_link(link, Link::handle_written);
-    }
-
-    /// The outbox is empty again.
-    pub fn handle_room(&mut self, link: usize) {
-        self.with_link(link, Link::handle_room);
     }
 
     /// Parses from the front of `input`; what is left must be offered again. Says whether it has

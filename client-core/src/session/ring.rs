@@ -3,7 +3,7 @@
 //! Slots are threaded by index rather than laid side by side. A call that ends out of turn then
 //! frees its slot at once, and several links share the slots without waiting for each other.
 
-use core::{num::NonZeroU16, ops::DerefMut};
+use core::{mem, num::NonZeroU16, ops::DerefMut};
 
 use super::{FrontEnd, Request, Terms, cluster::Trip};
 use crate::{Cause, Instant};
@@ -158,8 +158,8 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     }
 
     pub(crate) fn indices(&self) -> impl Iterator<Item = Index> + use<S> {
-        let positions = 0..self.slots.len().min(MAX_SLOTS);
-        positions.map(|position| Index(NonZeroU16::MIN.saturating_add(position as u16)))
+        (0..self.slots.len())
+            .map_while(|position| NonZeroU16::new((position + 1) as u16).map(Index))
     }
 
     pub(crate) fn slots(&self) -> &[Slot] {
@@ -187,19 +187,24 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         })
     }
 
-    /// How this call stands and which link it is on, unless it has lost its slot.
-    pub(crate) fn caller(&self, call: CallId) -> Option<(Caller, usize)> {
-        let slot = self.get(call.index)?;
-        (slot.stamp == call.stamp).then_some((slot.caller, slot.link.into()))
+    /// This call's slot, unless it has lost it.
+    pub(crate) fn of(&self, call: CallId) -> Option<&Slot> {
+        self.get(call.index).filter(|slot| slot.stamp == call.stamp)
     }
 
-    pub(crate) fn claim(&mut self, request: &Request, link: u8) -> Option<CallId> {
+    /// How this call stands and which link it is on.
+    pub(crate) fn caller(&self, call: CallId) -> Option<(Caller, usize)> {
+        self.of(call).map(|slot| (slot.caller, slot.link.into()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn claim(&mut self, request: &Request, link: u8, place: Place) -> Option<CallId> {
         let index = self.free?;
         let slot = self.slots.get_mut(index.position())?;
         self.free = slot.next.take();
         slot.request = *request;
         slot.caller = Caller::Present;
-        slot.place = Place::Queued;
+        slot.place = place;
         slot.link = link;
         Some(CallId {
             index,
@@ -212,7 +217,7 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         let slot = self.get_mut(self.free?)?;
         (slot.stamp, slot.trip) = (stamp, Trip::NEW);
         (slot.asks, slot.redirected) = (false, false);
-        self.claim(request, request.terms.link() as u8)
+        self.claim(request, request.terms.link() as u8, Place::Queued)
     }
 
     /// The caller is done with its slot.
@@ -235,6 +240,16 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         self.update(index, |slot| slot.place = Place::Out);
     }
 
+    /// Both the link and the caller are done with the first call of this queue.
+    #[inline(always)]
+    pub(crate) fn finish(&mut self, queue: &mut Queue) -> Option<Index> {
+        let index = queue.head?;
+        let slot = self.slots.get_mut(index.position())?;
+        (slot.caller, slot.place) = (Caller::Gone, Place::Out);
+        queue.head = mem::replace(&mut slot.next, self.free.replace(index));
+        Some(index)
+    }
+
     pub(crate) fn push(&mut self, queue: &mut Queue, index: Index) {
         let (head, tail) = (Some(index), Some(index));
         self.append(queue, Queue { head, tail });
@@ -255,14 +270,19 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
     }
 
     pub(crate) fn append(&mut self, queue: &mut Queue, more: Queue) {
-        if more.is_empty() {
-            return;
+        match queue.is_empty() {
+            true => *queue = more,
+            false => self.chain(queue, more),
         }
-        match queue.tail().and_then(|tail| self.get_mut(tail)) {
-            Some(tail) => tail.next = more.head,
-            None => queue.head = more.head,
+    }
+
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn chain(&mut self, queue: &mut Queue, more: Queue) {
+        if !more.is_empty()
+            && let Some(tail) = queue.tail.and_then(|tail| self.get_mut(tail))
+        {
+            (tail.next, queue.tail) = (more.head, more.tail);
         }
-        queue.tail = more.tail;
     }
 
     pub(crate) fn pop(&mut self, queue: &mut Queue) -> Option<Index> {

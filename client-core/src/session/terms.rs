@@ -105,6 +105,12 @@ impl Terms {
         }
     }
 
+    /// Whether these are the [default](Self::DEFAULT) terms, whatever their route.
+    #[inline]
+    pub const fn is_default(&self) -> bool {
+        self.lease.is_none() && !self.blocking && self.commands == 1 && self.timeout.0 == 0
+    }
+
     /// The terms of one command that the client sends on this call's behalf.
     pub(crate) const fn of_part(self, route: Route) -> Self {
         self.with_commands(1).with_route(route)

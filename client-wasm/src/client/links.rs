@@ -169,10 +169,9 @@ impl Client {
                 self.timer.ring_by(Instant::from_micros(soon), self.now);
                 Outbox::default()
             } else {
-                session.handle_room(index);
                 Outbox::new(&mut self.outbox)
             };
-            session.poll_write(index, &login, &mut outbox);
+            session.prepare_write(index, &login, &mut outbox);
             while let Some((id, next)) = session.poll_encode(index)
                 && let Some(caller) = &self.calls.in_ring[id.slot()]
             {
@@ -184,7 +183,6 @@ impl Client {
             if !session.poll_write(index, &login, &mut outbox) {
                 break;
             }
-            session.handle_written(index);
             socket.send(outbox.bytes());
         }
         for (caller, error) in refused {

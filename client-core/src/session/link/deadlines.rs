@@ -30,7 +30,7 @@ impl Link {
     }
 
     fn check_liveness<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if self.wire.held || self.is_mid_call() {
+        if self.is_held() || self.is_mid_call() {
             // A caller is what the link is waiting for, and that caller has a deadline.
             self.timer = cx.now;
         }
@@ -80,7 +80,7 @@ impl Link {
             // Its holder keeps nobody waiting unasked, and may pause to store what it streams.
             return;
         }
-        let reader = self.answering().filter(|_| self.wire.held);
+        let reader = self.wire.held;
         let writer = self.next_to_encode();
         warn_or_fail(cx, reader, &mut self.wire.reader_warned);
         warn_or_fail(cx, writer, &mut self.wire.writer_warned);

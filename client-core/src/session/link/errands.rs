@@ -192,6 +192,7 @@ impl Link {
         true
     }
 
+    #[inline(never)]
     pub(super) fn handle_errand_reply<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
@@ -223,15 +224,14 @@ impl Link {
     }
 
     fn handle_errand_error<F: FrontEnd>(&mut self, cx: &mut Context<F>, errand: u8, error: &[u8]) {
-        match (errand, error) {
-            // A probe that is refused is still answered, and the link is of use without the rest.
-            (PING | SET_NAME | READONLY, _) => {}
-            (SLOT_TABLE, _) if cx.layout() != Layout::Unknown => {}
-            (HELLO, _) if means_no_resp3(error) => self.wire.errands.falling_back = true,
-            _ => {
-                cx.refusal = ServerError::new(error);
-                self.close(cx, Cause::Refused);
-            }
+        // A probe that is refused is still answered, and the link is of use without the rest.
+        let is_optional = errand & (PING | SET_NAME | READONLY) != 0
+            || (errand == SLOT_TABLE && cx.layout() != Layout::Unknown);
+        if errand == HELLO && means_no_resp3(error) {
+            self.wire.errands.falling_back = true;
+        } else if !is_optional {
+            cx.refusal = ServerError::new(error);
+            self.close(cx, Cause::Refused);
         }
     }
 
@@ -283,8 +283,14 @@ impl Link {
 
 /// Whether this answer to `HELLO` is about the command rather than about the login or the server.
 fn means_no_resp3(error: &[u8]) -> bool {
-    error.starts_with(b"NOPROTO")
-        || (error.starts_with(b"ERR") && !error.starts_with(b"ERR max"))
+    begins(error, "NOPROTO")
+        || (begins(error, "ERR") && !begins(error, "ERR max"))
         // Before the login, Valkey says this of unknown commands. `HELLO` itself has other words.
-        || error.starts_with(b"NOAUTH Authentication")
+        || begins(error, "NOAUTH Authentication")
+}
+
+/// Out of line, as a comparison with a constant is unrolled.
+#[inline(never)]
+pub(super) fn begins(text: &[u8], start: &str) -> bool {
+    text.starts_with(start.as_bytes())
 }

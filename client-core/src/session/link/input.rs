@@ -1,16 +1,16 @@
 //! The way in: gives each frame to the one that it belongs to.
 
-use core::mem;
-
 use resp_nostd::Token;
 
 use super::{
-    BYTES_PER_RENEWAL, Link, Phase, Wire, errands::SUBSCRIPTIONS, subscriptions::Occasion,
+    BYTES_PER_RENEWAL, Link, Phase, Wire,
+    errands::{SUBSCRIPTIONS, begins},
+    subscriptions::Occasion,
 };
 use crate::{
     Cause,
     reply::Item,
-    session::{CallId, Flow, FrontEnd, MAIN_LINK, Reader, cluster, context::Context},
+    session::{CallId, Flow, FrontEnd, MAIN_LINK, Reader, cluster, context::Context, ring::Index},
 };
 
 /// Whose frame is being read. It is the connection's state, so no caller can leave it half done.
@@ -40,7 +40,7 @@ impl Link {
         capacity: usize,
         reader: &mut impl Reader,
     ) -> bool {
-        let (was_held, offered) = (mem::take(&mut self.wire.held), input.len());
+        let (was_held, offered) = (self.wire.held.take().is_some(), input.len());
         if offered > 0 && matches!(self.phase, Phase::Ready | Phase::Draining) {
             self.timer = cx.now;
         }
@@ -56,8 +56,7 @@ impl Link {
             if let Some(call) = owner
                 && !reader.reads(call)
             {
-                self.wire.held = true;
-                self.summon(cx, call);
+                self.hold(cx, call);
                 if input.len() == offered {
                     return true;
                 }
@@ -76,15 +75,22 @@ impl Link {
         if self.wire.is_mid_reply() {
             self.note_progress(cx, offered - input.len() - unowned);
         }
-        if was_held && !self.wire.held {
+        if was_held && !self.is_held() {
             cx.attention = true;
         }
         self.settle(cx);
-        self.wire.held
+        self.is_held()
+    }
+
+    /// Keeps the input for a call, and wakes it.
+    pub(super) fn hold<F: FrontEnd>(&mut self, cx: &mut Context<F>, call: CallId) {
+        self.wire.held = Some(call.index);
+        self.summon(cx, call);
     }
 
     /// The waiting caller that the next token may belong to.
-    fn owner<F: FrontEnd>(&self, cx: &Context<F>, type_byte: u8) -> Option<CallId> {
+    #[inline(always)]
+    pub(super) fn owner<F: FrontEnd>(&self, cx: &Context<F>, type_byte: u8) -> Option<CallId> {
         match self.wire.frame {
             Frame::Reply => {}
             Frame::Between if type_byte != b'>' && !self.wire.errands.is_next() => {}
@@ -130,16 +136,22 @@ impl Link {
             };
             self.wire.frame = if last { Frame::Between } else { Frame::Reply };
             let flow = reader.read(call, item, last);
-            let answered = last && self.finish_reply(cx);
-            if answered || flow != Flow::More {
-                cx.ring.release(call.index);
-            }
-            if flow == Flow::Poisoned {
-                self.close(cx, Cause::Protocol);
-            }
             if last || flow != Flow::More {
+                self.end_reading(cx, call.index, flow);
                 return true;
             }
+        }
+    }
+
+    /// A reply has ended, or its caller wants no more of it.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn end_reading<F: FrontEnd>(&mut self, cx: &mut Context<F>, call: Index, flow: Flow) {
+        let answered = self.wire.frame == Frame::Between && self.finish_reply(cx);
+        if answered || flow != Flow::More {
+            cx.ring.release(call);
+        }
+        if flow == Flow::Poisoned {
+            self.close(cx, Cause::Protocol);
         }
     }
 
@@ -157,7 +169,7 @@ impl Link {
             return false;
         }
         // The server has become a replica, and its name may by now lead to the new primary.
-        if text.starts_with(b"READONLY ") && !self.is_mid_call() {
+        if begins(text, "READONLY ") && !self.is_mid_call() {
             self.drain(cx, Cause::Demoted);
         }
         let is_redirected = cx.steer(cluster::Occasion::Refused(call.index, text));

@@ -85,7 +85,8 @@ impl Link {
         if self.is_open() {
             self.enter(cx, Phase::Closing);
             self.cause = Some(cause);
-            self.wire.held = false;
+            self.wire.held = None;
+            cx.closing = true;
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod deadlines;
 mod errands;
+mod express;
 mod input;
 mod lifecycle;
 mod output;
@@ -43,11 +44,11 @@ pub struct Link {
     /// The ring's cursors cut this link's calls into three runs. These wait for their turn.
     queued: Queue,
     wire: Wire,
+    /// When this phase must end; on a ready link, when the server was last heard or first asked.
+    timer: Instant,
     /// Failures since the server last answered anything but a handshake.
     failures: u32,
     disconnects: u32,
-    /// When this phase must end; on a ready link, when the server was last heard or first asked.
-    timer: Instant,
     stall_check: Instant,
     first_failure: Instant,
 }
@@ -56,8 +57,6 @@ pub struct Link {
 #[derive(Clone, Debug)]
 #[repr(C)]
 struct Wire {
-    /// The input waits for the call that is being answered.
-    held: bool,
     /// Whatever is next to be encoded has found the outbox too full.
     blocked: bool,
     /// The reader that holds the input, and the caller next to encode, were there at the last check.
@@ -68,6 +67,10 @@ struct Wire {
     asked: bool,
     frame: Frame,
     errands: Errands,
+    /// The call for which the input waits. It is the one that is being answered.
+    held: Option<Index>,
+    /// Bytes in the bufferfuls that the first queued call has filled, up to [`BYTES_PER_RENEWAL`].
+    bytes_encoded: u16,
     /// The calls that are in the outbox.
     encoded: Queue,
     /// The calls that have been handed to the transport, and are owed a reply.
@@ -80,8 +83,6 @@ struct Wire {
     commands_answered: u32,
     /// Bytes of the oldest call's replies since its deadline was last renewed.
     bytes_read: usize,
-    /// Bytes in the bufferfuls that the first queued call has filled.
-    bytes_encoded: usize,
     /// How far the command that is being encoded has come.
     cursor: Cursor,
     parser: Parser,
@@ -89,7 +90,6 @@ struct Wire {
 
 impl Wire {
     const NEW: Self = Self {
-        held: false,
         blocked: false,
         reader_warned: false,
         writer_warned: false,
@@ -97,13 +97,14 @@ impl Wire {
         asked: false,
         frame: Frame::Between,
         errands: Errands::NONE,
+        held: None,
+        bytes_encoded: 0,
         encoded: Queue::EMPTY,
         written: Queue::EMPTY,
         commands_encoded: 0,
         commands_ahead: 0,
         commands_answered: 0,
         bytes_read: 0,
-        bytes_encoded: 0,
         cursor: Cursor::START,
         parser: Parser::new(),
     };
@@ -181,9 +182,9 @@ impl Link {
         load: 0,
         queued: Queue::EMPTY,
         wire: Wire::NEW,
+        timer: Instant::from_micros(0),
         failures: 0,
         disconnects: 0,
-        timer: Instant::from_micros(0),
         stall_check: Instant::from_micros(0),
         first_failure: Instant::from_micros(0),
     };
@@ -219,11 +220,11 @@ impl Link {
     }
 
     pub(super) fn is_held(&self) -> bool {
-        self.wire.held
+        self.wire.held.is_some()
     }
 
     pub(super) fn turn(&self, call: CallId) -> Turn {
-        if self.wire.held && self.answering() == Some(call.index) {
+        if self.wire.held == Some(call.index) {
             Turn::Read
         } else if self.next_to_encode() == Some(call.index) {
             Turn::Encode(self.next_command())
@@ -243,7 +244,7 @@ impl Link {
         if self.tenancy != Tenancy::Shared && request.terms.lease.is_none() && !cx.stopped {
             return None;
         }
-        let Some(call) = cx.ring.claim(request, self.id) else {
+        let Some(call) = cx.ring.claim(request, self.id, Place::Queued) else {
             cx.watch_full_ring();
             return None;
         };
@@ -269,7 +270,7 @@ impl Link {
     /// Catches up with calls that have ended, and wakes whoever is next. Every change ends here.
     #[inline(never)]
     pub(super) fn settle<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if self.wire.held || !self.queued.is_empty() || self.phase == Phase::Draining {
+        if self.is_held() || !self.queued.is_empty() || self.phase == Phase::Draining {
             self.settle_waits(cx);
         }
         if !self.wire.encoded.is_empty() && self.batch_is_complete(cx) {
@@ -279,8 +280,12 @@ impl Link {
 
     #[inline(never)]
     fn settle_waits<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if self.wire.held && self.answering().and_then(|call| cx.ring.id(call)).is_none() {
-            self.wire.held = false;
+        if self
+            .wire
+            .held
+            .take_if(|call| cx.ring.id(*call).is_none())
+            .is_some()
+        {
             cx.attention = true;
         }
         self.settle_queued(cx);

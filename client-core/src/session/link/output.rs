@@ -15,11 +15,14 @@ use crate::{
 };
 
 impl Link {
-    /// The core's own commands go first: they restore the connection.
+    /// Whether a call may be encoded. The core's own commands go first: they restore the connection.
+    #[inline(always)]
+    pub(super) fn takes_commands(&self) -> bool {
+        self.phase == Phase::Ready && !self.wire.errands.has_unsent() && !self.wire.blocked
+    }
+
     pub(in crate::session) fn next_to_encode(&self) -> Option<Index> {
-        let wire = &self.wire;
-        let open = self.phase == Phase::Ready && !wire.blocked && !wire.errands.has_unsent();
-        self.queued.head().filter(|_| open)
+        self.queued.head().filter(|_| self.takes_commands())
     }
 
     pub(in crate::session) fn next_command(&self) -> u32 {
@@ -27,6 +30,7 @@ impl Link {
     }
 
     /// Whether part of the call at the head of the queue is out.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn is_mid_call(&self) -> bool {
         let wire = &self.wire;
         (wire.cursor.is_mid_command() || wire.commands_encoded > 0) && !wire.errands.has_unsent()
@@ -37,9 +41,10 @@ impl Link {
     /// Callers that were woken to encode, or to read a reply and ask again, run one after another.
     /// Waiting for the last of them makes one write of what would be dozens. The stall limit bounds
     /// the wait.
+    #[inline(always)]
     pub(super) fn batch_is_complete<F: FrontEnd>(&self, cx: &Context<F>) -> bool {
-        let is_reading = self.wire.held || (F::ROUTES && cx.is_reading);
-        self.wire.blocked || (!is_reading && self.next_to_encode().is_none())
+        let is_reading = self.is_held() || (F::ROUTES && cx.is_reading);
+        (!is_reading && self.next_to_encode().is_none()) || self.wire.blocked
     }
 
     #[inline(never)]
@@ -101,37 +106,58 @@ impl Link {
 
     /// Counts a bufferful of the call that is being encoded.
     fn is_long(&mut self, outbox: &Outbox<'_>) -> bool {
-        let so_far = self.wire.bytes_encoded.min(BYTES_PER_RENEWAL);
-        self.wire.bytes_encoded = so_far + outbox.bytes().len();
-        self.wire.bytes_encoded >= BYTES_PER_RENEWAL
+        let bytes = usize::from(self.wire.bytes_encoded) + outbox.bytes().len();
+        self.wire.bytes_encoded = bytes.min(BYTES_PER_RENEWAL) as u16;
+        bytes >= BYTES_PER_RENEWAL
     }
 
+    #[inline(always)]
+    pub(in crate::session) fn prepare_write<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        login: &Login<'_>,
+        outbox: &mut Outbox<'_>,
+    ) {
+        if self.wire.blocked || self.wire.errands.has_unsent() || cx.tend.is_some() {
+            self.catch_up(cx, login, outbox);
+        }
+    }
+
+    #[inline(never)]
+    #[cfg_attr(target_os = "none", cold)]
+    fn catch_up<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        login: &Login<'_>,
+        outbox: &mut Outbox<'_>,
+    ) {
+        if self.wire.blocked && outbox.is_vacant() {
+            self.wire.blocked = false;
+            self.settle(cx);
+        }
+        if self.is_connected() {
+            self.tend(cx, Occasion::Lull);
+            if self.wire.errands.has_unsent() {
+                self.encode_errands(cx, login, outbox);
+            }
+        }
+    }
+
+    #[inline(always)]
     pub(in crate::session) fn poll_write<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,
         login: &Login<'_>,
         outbox: &mut Outbox<'_>,
     ) -> bool {
-        if !self.is_connected() {
+        self.prepare_write(cx, login, outbox);
+        if outbox.is_empty() || !self.is_connected() || !self.batch_is_complete(cx) {
             return false;
         }
-        self.tend(cx, Occasion::Lull);
-        if self.wire.errands.has_unsent() {
-            self.encode_errands(cx, login, outbox);
-        }
-        !outbox.is_empty() && self.batch_is_complete(cx)
-    }
-
-    pub(in crate::session) fn handle_written<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
+        self.wire.commands_ahead = self.wire.commands_encoded;
         let encoded = mem::replace(&mut self.wire.encoded, Queue::EMPTY);
         cx.ring.append(&mut self.wire.written, encoded);
-        self.wire.commands_ahead = self.wire.commands_encoded;
-    }
-
-    pub(in crate::session) fn handle_room<F: FrontEnd>(&mut self, cx: &mut Context<F>) {
-        if mem::take(&mut self.wire.blocked) {
-            self.settle(cx);
-        }
+        true
     }
 
     /// The server's silence counts from the first thing that it owes, not from later ones: a

@@ -44,6 +44,7 @@ pub(in crate::session) enum Occasion<'a, 'b> {
 }
 
 impl Link {
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn tend<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,

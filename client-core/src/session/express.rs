@@ -1,0 +1,47 @@
+//! Shortcuts for the usual call of a client of one server.
+//!
+//! A front end need not take them. Where one does not apply, it has done nothing.
+
+use super::{CallId, FrontEnd, Layout, Link, Session, context::Context};
+use crate::{
+    args::{Outbox, ToArgs},
+    command::Exchange,
+};
+
+impl<F: FrontEnd> Session<F> {
+    /// Submits and encodes, for the first link, a call with the [default terms](super::Terms::is_default).
+    #[inline(always)]
+    pub fn send_at_once(
+        &mut self,
+        command: &dyn ToArgs,
+        outbox: &mut Outbox<'_>,
+    ) -> Option<CallId> {
+        let (link, cx) = self.first_link()?;
+        link.send_at_once(cx, command, outbox)
+    }
+
+    /// Holds input that begins with `type_byte` for the call that it answers, and wakes that call.
+    #[inline(always)]
+    pub fn hold_at_once(&mut self, link: usize, type_byte: u8) -> bool {
+        self.cx.layout() == Layout::Single
+            && self.with_link(link, |link, cx| link.hold_at_once(cx, type_byte))
+    }
+
+    /// Feeds `exchange` this call's whole reply, from the first link's `input`, and ends the call.
+    #[inline(always)]
+    pub fn read_at_once(
+        &mut self,
+        call: CallId,
+        input: &mut &[u8],
+        exchange: &mut dyn Exchange,
+    ) -> bool {
+        self.first_link()
+            .is_some_and(|(link, cx)| link.read_at_once(cx, call, input, exchange))
+    }
+
+    #[inline(always)]
+    fn first_link(&mut self) -> Option<(&mut Link, &mut Context<F>)> {
+        let link = self.links.first_mut()?;
+        (self.cx.layout() == Layout::Single).then_some((link, &mut self.cx))
+    }
+}

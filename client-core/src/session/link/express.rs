@@ -1,0 +1,103 @@
+//! The usual call: one command that fits, on a shared link that is ready, with one token for a reply.
+//!
+//! Each method does what the general way would, in one step, or else does nothing.
+
+use resp_nostd::Token;
+
+use super::{Link, Phase, Tenancy, input::Frame};
+use crate::{
+    args::{Outbox, ToArgs},
+    command::Exchange,
+    reply::Item,
+    session::{CallId, FrontEnd, MAIN_LINK, Request, Slot, Terms, context::Context, ring::Place},
+};
+
+impl Link {
+    #[inline(always)]
+    pub(in crate::session) fn send_at_once<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        command: &dyn ToArgs,
+        outbox: &mut Outbox<'_>,
+    ) -> Option<CallId> {
+        let is_clear =
+            self.queued.is_empty() && self.tenancy == Tenancy::Shared && self.takes_commands();
+        if !is_clear || cx.ring.is_full() || !outbox.encode_short(command) {
+            return None;
+        }
+        self.adopt_encoded(cx)
+    }
+
+    /// Gives a slot to the call that has just been encoded. The deadline's alarm serves the link too.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn adopt_encoded<F: FrontEnd>(&mut self, cx: &mut Context<F>) -> Option<CallId> {
+        let request = Request {
+            terms: Terms::DEFAULT,
+            deadline: cx.arm_timeout(),
+        };
+        let call = cx.ring.claim(&request, MAIN_LINK as u8, Place::Encoded)?;
+        if !self.owes() {
+            self.timer = cx.now;
+        }
+        if !self.is_held() {
+            cx.attention = true;
+        }
+        cx.ring.push(&mut self.wire.encoded, call.index);
+        Some(call)
+    }
+
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub(in crate::session) fn hold_at_once<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        type_byte: u8,
+    ) -> bool {
+        if self.phase == Phase::Ready
+            && let Some(call) = self.owner(cx, type_byte)
+        {
+            self.timer = cx.now;
+            self.hold(cx, call);
+            return true;
+        }
+        false
+    }
+
+    #[inline(always)]
+    pub(in crate::session) fn read_at_once<F: FrontEnd>(
+        &mut self,
+        cx: &mut Context<F>,
+        call: CallId,
+        input: &mut &[u8],
+        exchange: &mut dyn Exchange,
+    ) -> bool {
+        let is_next = self.wire.held == Some(call.index) && self.wire.frame == Frame::Between;
+        let is_single = |slot: &Slot| slot.commands::<F>() == 1;
+        if !(is_next && cx.ring.of(call).is_some_and(is_single)) {
+            return false;
+        }
+        let item = match self.wire.parser.parse_scalar(input) {
+            Some(Token::Simple(bytes) | Token::Bulk(bytes)) => Item::whole(bytes),
+            Some(Token::Integer(value)) => Item::Integer(value),
+            _ => return false,
+        };
+        exchange.feed(item, true);
+        self.finish_at_once(cx, input);
+        true
+    }
+
+    /// Ends the oldest call, and passes the `rest` of the input to the next, or else to the front end.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn finish_at_once<F: FrontEnd>(&mut self, cx: &mut Context<F>, rest: &[u8]) {
+        (self.wire.held, self.wire.reader_warned, self.failures) = (None, false, 0);
+        if let Some(index) = cx.ring.finish(&mut self.wire.written) {
+            self.wire.errands.handle_answered(index);
+        }
+        let is_passed_on = matches!(rest, &[next, ..] if self.hold_at_once(cx, next));
+        if !is_passed_on {
+            cx.attention = true;
+            if self.phase != Phase::Ready {
+                self.settle(cx);
+            }
+        }
+    }
+}
