@@ -4,6 +4,7 @@ use std::io;
 
 use resp_nostd::ParseError;
 
+use crate::relay::Hangup;
 use crate::request::BadRequest;
 
 /// Why the bridge drains a connection.
@@ -24,14 +25,10 @@ pub enum Dismissal {
 /// The text goes to the page and the log, so it never holds a credential or a request's bytes.
 #[derive(Debug, thiserror::Error)]
 pub enum Ending {
-    #[error("the page closed the connection")]
-    PageClosed,
+    #[error(transparent)]
+    Hangup(#[from] Hangup),
     #[error("the connection to the page broke")]
     PageLost,
-    #[error("the page broke the WebSocket protocol")]
-    BadFrame,
-    #[error("send RESP in binary messages, not in text messages")]
-    TextMessage,
     #[error(transparent)]
     BadRequest(#[from] BadRequest),
     /// Nothing unanswered was forwarded.
@@ -51,6 +48,10 @@ pub enum Ending {
     PageRefused,
     #[error("the backend closed the connection")]
     BackendClosed,
+    #[error(
+        "the backend closed the connection at a refusal, a login or a drain; twemproxy and the like cannot take those"
+    )]
+    StandInUnanswered,
     #[error("the backend sent {0}")]
     BadReply(#[from] ParseError),
 }
@@ -70,17 +71,19 @@ impl Ending {
         use Dismissal::{Expired, Idle, Stopping};
         matches!(
             self,
-            Self::PageClosed | Self::PageLost | Self::Drained(Stopping | Expired | Idle)
+            Self::Hangup(Hangup::Closed)
+                | Self::PageLost
+                | Self::Drained(Stopping | Expired | Idle)
         )
     }
 
     fn code_and_cause(&self) -> (u16, &'static str) {
         match self {
-            Self::PageClosed => (1000, "page_closed"),
+            Self::Hangup(Hangup::Closed) => (1000, "page_closed"),
             Self::Overdue(_) => (1001, "overdue"),
             Self::PageLost => (1002, "page_lost"),
-            Self::BadFrame => (1002, "bad_frame"),
-            Self::TextMessage => (1003, "text_message"),
+            Self::Hangup(Hangup::BadFrame) => (1002, "bad_frame"),
+            Self::Hangup(Hangup::Text) => (1003, "text_message"),
             Self::BadRequest(BadRequest::Malformed) => (1008, "bad_request"),
             Self::BadRequest(_) => (1009, "too_large"),
             Self::Drained(Dismissal::Stopping) => (4000, "stopping"),
@@ -93,6 +96,7 @@ impl Ending {
             Self::NoKeys => (4001, "no_keys"),
             Self::LoginRefused { .. } => (4002, "backend_login"),
             Self::BackendClosed => (4003, "backend_closed"),
+            Self::StandInUnanswered => (4003, "stand_in_unanswered"),
             Self::BadReply(_) => (4004, "bad_reply"),
         }
     }

@@ -20,6 +20,7 @@ mod auth;
 mod backend;
 mod census;
 mod ending;
+mod filter;
 mod http;
 mod metrics;
 mod policy;

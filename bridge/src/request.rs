@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use resp_nostd::CRLF;
+use resp_nostd::{Arguments, CRLF, encoded_len};
 
 /// The most arguments in one request, its name included.
 const MAX_ARGUMENTS: usize = 1 << 20;
@@ -83,20 +83,15 @@ impl Head {
     pub fn scan(&mut self, input: &[u8], max_bytes: usize) -> Result<(), Stop> {
         let mut rest = &input[self.end..];
         if self.len == 0 {
-            self.len = match header(&mut rest, b'*', MAX_ARGUMENTS, BadRequest::TooManyArguments)? {
-                0 => return Err(Stop::Bad(BadRequest::Malformed)),
-                len => len,
-            };
+            self.len = count(&mut rest)?;
             self.end = input.len() - rest.len();
             self.bytes_allowed = max_bytes;
         }
         while self.spans.len() < self.len {
-            let len = header(&mut rest, b'$', self.bytes_allowed, BadRequest::TooLarge)?;
-            let start = input.len() - rest.len();
-            rest = rest.get(len..).ok_or(Stop::NeedMore)?;
-            crlf(&mut rest)?;
-            self.spans.push(start..start + len);
-            self.end = start + len + CRLF.len();
+            let len = argument(&mut rest, self.bytes_allowed)?.len();
+            self.end = input.len() - rest.len();
+            let end = self.end - CRLF.len();
+            self.spans.push(end - len..end);
             self.bytes_allowed -= len;
         }
         Ok(())
@@ -122,9 +117,13 @@ impl Head {
         })
     }
 
+    pub fn is_between_requests(&self) -> bool {
+        self.len == 0
+    }
+
     /// Gives back what a long request made it allocate.
     pub fn shrink(&mut self) {
-        if self.len == 0 {
+        if self.is_between_requests() {
             self.spans.shrink_to(8);
         }
     }
@@ -166,6 +165,40 @@ impl Tail {
         }
         Ok(())
     }
+}
+
+/// If `input` starts with a whole request that has this name and more, the argument after the name
+/// and what follows the request. It notes no positions, which makes it quicker than a [`Head`].
+#[inline(always)]
+pub fn split_named<'a>(mut input: &'a [u8], name: &str) -> Option<(&'a [u8], &'a [u8])> {
+    let others = count(&mut input).ok()?.checked_sub(2)?;
+    let mut next = || argument(&mut input, usize::MAX).ok();
+    next().filter(|&given| given == name.as_bytes())?;
+    let first = next()?;
+    (0..others).try_for_each(|_| next().map(drop))?;
+    Some((first, input))
+}
+
+pub fn encode(words: impl Arguments) -> Vec<u8> {
+    let mut request = vec![0; encoded_len(&words)];
+    resp_nostd::encode(&mut request, &words).expect("the buffer was measured");
+    request
+}
+
+/// Takes the line that says how many arguments a request has.
+#[inline(always)]
+fn count(input: &mut &[u8]) -> Result<usize, Stop> {
+    match header(input, b'*', MAX_ARGUMENTS, BadRequest::TooManyArguments)? {
+        0 => Err(Stop::Bad(BadRequest::Malformed)),
+        len => Ok(len),
+    }
+}
+
+#[inline(always)]
+fn argument<'a>(input: &mut &'a [u8], max_bytes: usize) -> Result<&'a [u8], Stop> {
+    let len = header(input, b'$', max_bytes, BadRequest::TooLarge)?;
+    let bytes = input.split_off(..len).ok_or(Stop::NeedMore)?;
+    crlf(input).map(|()| bytes)
 }
 
 /// Takes a line such as `$12`, and fails at the first byte that makes it wrong or too large.

@@ -12,7 +12,8 @@ use resplet_embassy::{Client, Connection, Connector, HostClock, Resources};
 use tokio::io::{self, ReadHalf, WriteHalf};
 use tokio_rustls::TlsConnector;
 
-use super::{Credentials, Node, Stream};
+use super::{Node, Stream};
+use crate::filter::Credentials;
 
 /// Runs `body` on one connection to `node`, which is not opened again if it fails.
 pub async fn with_client<T>(

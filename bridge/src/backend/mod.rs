@@ -18,9 +18,10 @@ use tracing::warn;
 
 pub use address::Address;
 pub use client::Link;
-pub use node::{Credentials, Node, Stream, encode};
+pub use node::{Node, Stream};
 
 use crate::ending::Ending;
+use crate::filter::Credentials;
 use crate::{Settings, tls};
 
 /// The least time between two surveys, however many pages ask for unknown nodes.

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resp_nostd::{Arguments, CRLF, encoded_len};
+use resp_nostd::CRLF;
 use resplet_core::config::{Config, Secret};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -17,6 +17,8 @@ use tokio_util::either::Either;
 use super::Address;
 use crate::SettingError;
 use crate::ending::Ending;
+use crate::filter::Credentials;
+use crate::request::encode;
 
 /// For the name lookup, the connection and the login together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,30 +27,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_STATUS_BYTES: usize = 512;
 
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
-
-/// Not `Debug`, like all that holds it.
-#[derive(Clone)]
-pub struct Credentials {
-    /// `None` is the server's default user.
-    pub user: Option<Vec<u8>>,
-    pub password: Vec<u8>,
-}
-
-impl Credentials {
-    /// The default user goes unnamed. If it has no password, as on a new server, AUTH then fails
-    /// rather than taking any.
-    pub fn new(user: Option<&[u8]>, password: &[u8]) -> Self {
-        let user = user.filter(|&user| user != b"default").map(Vec::from);
-        Self {
-            user,
-            password: password.into(),
-        }
-    }
-
-    fn auth(&self) -> Vec<u8> {
-        encode(("AUTH", self.user.as_deref(), self.password.as_slice()))
-    }
-}
 
 #[derive(Clone)]
 pub struct Node {
@@ -142,12 +120,6 @@ impl Node {
         let timed = timeout(CONNECT_TIMEOUT, connect).await;
         timed.map_err(io::Error::from)?
     }
-}
-
-pub fn encode(words: impl Arguments) -> Vec<u8> {
-    let mut request = vec![0; encoded_len(&words)];
-    resp_nostd::encode(&mut request, &words).expect("the buffer was measured");
-    request
 }
 
 /// Reads `+OK` and not a byte more. Of an error it keeps only the code, as the rest may quote the

@@ -1,10 +1,10 @@
 //! Which commands are forwarded.
 
 mod grants;
+mod names;
 mod scope;
 
 use std::collections::HashSet;
-use std::fmt;
 
 use resplet_core::command::Script;
 use resplet_core::helpers;
@@ -14,132 +14,7 @@ pub use grants::{Grants, Prefix};
 
 use crate::SettingError;
 use crate::request::Request;
-
-/// No command or subcommand has a longer name.
-const MAX_NAME_BYTES: usize = 64;
-
-/// Commands that no setting allows, each with the reason.
-const NEVER: [(&str, Option<&str>, &str); 4] = [
-    ("CLIENT", Some("REPLY"), "it would silence refusals"),
-    ("SCRIPT", Some("DEBUG"), "the debugger has its own commands"),
-    ("SYNC", None, "what follows it is not RESP"),
-    ("PSYNC", None, "what follows it is not RESP"),
-];
-
-/// What a page needs to route by itself.
-const ROUTING: [&str; 4] = ["ASKING", "CLUSTER SLOTS", "READONLY", "READWRITE"];
-
-/// The commands whose second word is a subcommand. A refusal repeats that word; the second word of
-/// any other command may be a secret.
-const CONTAINERS: [&str; 18] = [
-    "ACL",
-    "CLIENT",
-    "CLUSTER",
-    "COMMAND",
-    "COMMANDLOG",
-    "CONFIG",
-    "DEBUG",
-    "FUNCTION",
-    "HOTKEYS",
-    "LATENCY",
-    "MEMORY",
-    "MODULE",
-    "OBJECT",
-    "PUBSUB",
-    "SCRIPT",
-    "SLOWLOG",
-    "XGROUP",
-    "XINFO",
-];
-
-/// The first words of a request.
-#[derive(Clone, Copy)]
-struct Words<'a> {
-    name: &'a [u8],
-    second: Option<&'a [u8]>,
-}
-
-impl<'a> Words<'a> {
-    fn of(request: Request<'a>) -> Self {
-        let (name, second) = (request.argument(0), request.get(1));
-        Self { name, second }
-    }
-
-    fn is(self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name.as_bytes())
-    }
-
-    fn is_container(self) -> bool {
-        CONTAINERS.iter().any(|name| self.is(name))
-    }
-
-    /// A rule without a subcommand covers them all.
-    fn fall_under(self, (name, subcommand): (&str, Option<&str>)) -> bool {
-        let second = self.second.unwrap_or_default();
-        self.is(name) && subcommand.is_none_or(|word| second.eq_ignore_ascii_case(word.as_bytes()))
-    }
-
-    fn why_never(self) -> Option<&'static str> {
-        let mut rules = NEVER.into_iter();
-        let rule = rules.find(|&(name, subcommand, _)| self.fall_under((name, subcommand)));
-        rule.map(|(.., reason)| reason)
-    }
-}
-
-/// Commands and subcommands that the operator has named.
-#[derive(Default)]
-pub struct Rules(Vec<(String, Option<String>)>);
-
-impl Rules {
-    /// Adds `NAME`, `NAME SUBCOMMAND` or, as ACL rules write it, `NAME|SUBCOMMAND`.
-    fn add(
-        &mut self,
-        command: &str,
-        check: impl Fn(Words) -> Option<&'static str>,
-    ) -> Result<(), SettingError> {
-        let fail = |why: &str| Err(SettingError(format!("cannot take {command:?}: {why}")));
-        let spaced = command.to_ascii_uppercase().replacen('|', " ", 1);
-        let (name, subcommand) = match spaced.split_whitespace().collect::<Vec<_>>()[..] {
-            [name] => (name, None),
-            [name, subcommand] => (name, Some(subcommand)),
-            _ => return fail(r#"give one command at a time, such as FLUSHDB or "CONFIG GET""#),
-        };
-        let words = Words {
-            name: name.as_bytes(),
-            second: subcommand.map(str::as_bytes),
-        };
-        if !is_name(words.name) || !words.second.is_none_or(is_name) {
-            return fail("it is not a command's name; give one command at a time, with no pattern");
-        }
-        // Modules, whose commands have a dot, may bring subcommands of their own.
-        if subcommand.is_some() && !words.is_container() && !name.contains('.') {
-            return fail(&format!(
-                "{name} has no subcommands; give one command at a time"
-            ));
-        }
-        if let Some(reason) = check(words) {
-            return fail(reason);
-        }
-        self.0.push((name.into(), subcommand.map(Into::into)));
-        Ok(())
-    }
-
-    #[inline]
-    fn cover(&self, request: Request) -> bool {
-        let mut rules = self.0.iter();
-        rules.any(|(name, subcommand)| Words::of(request).fall_under((name, subcommand.as_deref())))
-    }
-}
-
-impl fmt::Display for Rules {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let commands = self.0.iter().map(|rule| match rule {
-            (name, Some(subcommand)) => format!("{name} {subcommand}"),
-            (name, None) => name.clone(),
-        });
-        f.debug_list().entries(commands).finish()
-    }
-}
+use names::{CONTAINERS, Rules, Words, is_name, is_safe};
 
 /// The command table's defaults, and what the operator has changed.
 pub struct Policy {
@@ -147,6 +22,21 @@ pub struct Policy {
     pub removed: Rules,
     sources: HashSet<Vec<u8>>,
     hashes: HashSet<Vec<u8>>,
+}
+
+/// A command whose requests differ, for the policy, at most by their first argument.
+pub struct Routine<'a> {
+    pub name: &'static str,
+    /// The grants that the argument must lie in, and whether it is written.
+    scope: Option<(&'a Grants, bool)>,
+}
+
+impl Routine<'_> {
+    #[inline]
+    pub fn admits(&self, first: &[u8]) -> bool {
+        self.scope
+            .is_none_or(|(grants, writes)| scope::check_key(grants, first, writes).is_ok())
+    }
 }
 
 impl Default for Policy {
@@ -212,7 +102,7 @@ impl Policy {
         grants: Option<&Grants>,
     ) -> Result<(), String> {
         let by_default = command.is_some_and(|command| {
-            command.flags.contains(Flags::BRIDGE_DEFAULT) || self.also_admits(command, request)
+            command.flags.contains(Flags::BRIDGE_DEFAULT) || self.knows_script(command, request)
         });
         let was_added = || self.added.cover(request);
         if self.removed.cover(request) || !(by_default || was_added() && is_safe(request)) {
@@ -229,11 +119,31 @@ impl Policy {
         outcome.map_err(String::from)
     }
 
-    fn also_admits(&self, command: &Command, request: Request) -> bool {
+    /// A quicker form of [`check`](Self::check), for the commands that have one.
+    pub fn routine<'a>(
+        &self,
+        command: &Command,
+        grants: Option<&'a Grants>,
+    ) -> Option<Routine<'a>> {
+        let flags = Flags::BRIDGE_DEFAULT | Flags::CONNECTION_STATE;
+        if command.flags & flags != Flags::BRIDGE_DEFAULT {
+            return None;
+        }
+        let scope = match grants {
+            Some(grants) => Some((grants, scope::writes_sole_key(command)?)),
+            None => None,
+        };
+        let (name, subcommand) = command.words();
+        let is_plain =
+            subcommand.is_none() && !CONTAINERS.contains(&name) && !self.removed.mention(name);
+        is_plain.then_some(Routine { name, scope })
+    }
+
+    fn knows_script(&self, command: &Command, request: Request) -> bool {
         match script_position(command).map(|at| request.argument(at)) {
             Some(hash) if command.name.starts_with("EVALSHA") => self.hashes.contains(hash),
             Some(source) => self.sources.contains(source),
-            None => ROUTING.contains(&command.name),
+            None => false,
         }
     }
 
@@ -263,12 +173,6 @@ impl Policy {
     }
 }
 
-/// Whether a request is none of [`NEVER`], however a server compares its subcommand.
-fn is_safe(request: Request) -> bool {
-    let words = Words::of(request);
-    words.why_never().is_none() && (!words.is_container() || words.second.is_none_or(is_name))
-}
-
 /// Where a command has a script's source or hash.
 fn script_position(command: &Command) -> Option<usize> {
     match command.name {
@@ -281,12 +185,4 @@ fn script_position(command: &Command) -> Option<usize> {
 /// Code can reach any key, whichever it declares.
 fn runs_code(command: &Command) -> bool {
     script_position(command).is_some() || command.name.starts_with("FCALL")
-}
-
-/// Covers names such as `GET`, `EVAL_RO`, `JSON.GET` and `NO-EVICT`.
-fn is_name(word: &[u8]) -> bool {
-    let is_name_byte = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-".contains(byte);
-    word.len() <= MAX_NAME_BYTES
-        && word.first().is_some_and(u8::is_ascii_alphabetic)
-        && word.iter().all(is_name_byte)
 }

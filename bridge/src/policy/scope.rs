@@ -51,12 +51,9 @@ pub fn check(
     request: Request,
     was_added: impl Fn() -> bool,
 ) -> Result<(), Breach> {
-    let outcome = match command.keys {
-        Keys::None => check_keyless(grants, command.name, request, &was_added),
-        _ if command.flags.contains(Flags::SHARD_CHANNELS) => {
-            check_keyless(grants, command.name, request, &was_added)
-        }
-        _ => check_keys(grants, command, request),
+    let outcome = match has_keys(command) {
+        true => check_keys(grants, command, request),
+        false => check_keyless(grants, command.name, request, &was_added),
     };
     // Nothing lies beyond total grants but the server itself, on which the operator has the say.
     outcome.or_else(|breach| require(grants.is_total() && was_added(), breach))
@@ -104,39 +101,92 @@ fn check_keyless(
     }
 }
 
+/// What a command does with its keys, beyond what the table says.
+enum Usage {
+    /// It reads them all, or writes them all.
+    Alike {
+        writes: bool,
+    },
+    /// It writes the first, and reads the rest.
+    Store,
+    Copy,
+    /// It reads the first, and its options may name others.
+    Options,
+    Streams {
+        writes: bool,
+    },
+    OtherDatabase,
+}
+
+#[inline]
+fn usage(command: &Command) -> Usage {
+    let writes = !command.flags.contains(Flags::READ_ONLY);
+    match command.name {
+        "MOVE" | "MIGRATE" => Usage::OtherDatabase,
+        "COPY" => Usage::Copy,
+        "SORT" | "SORT_RO" | "GEORADIUS" | "GEORADIUSBYMEMBER" => Usage::Options,
+        "XREAD" | "XREADGROUP" => Usage::Streams { writes },
+        "WATCH" => Usage::Alike { writes: false },
+        "BITOP" | "GEOSEARCHSTORE" | "PFMERGE" | "SDIFFSTORE" | "SINTERSTORE" | "SUNIONSTORE"
+        | "ZDIFFSTORE" | "ZINTERSTORE" | "ZRANGESTORE" | "ZUNIONSTORE" => Usage::Store,
+        _ => Usage::Alike { writes },
+    }
+}
+
+/// If [`check`] needs only a command's first argument to be a granted key, whether it is written.
+pub fn writes_sole_key(command: &Command) -> Option<bool> {
+    let is_sole = matches!(
+        command.keys,
+        Keys::Range {
+            first: 1,
+            last: 1,
+            ..
+        }
+    );
+    match usage(command) {
+        Usage::Alike { writes } if is_sole && has_keys(command) => Some(writes),
+        _ => None,
+    }
+}
+
+fn has_keys(command: &Command) -> bool {
+    command.keys != Keys::None && !command.flags.contains(Flags::SHARD_CHANNELS)
+}
+
+#[inline]
+pub fn check_key(grants: &Grants, key: &[u8], writes: bool) -> Result<(), Breach> {
+    match writes {
+        true => require(grants.may_write(key), NO_WRITE),
+        false => require(grants.may_read(key), NO_READ),
+    }
+}
+
 #[inline]
 fn check_keys(grants: &Grants, command: &Command, request: Request) -> Result<(), Breach> {
-    let is_read_only = command.flags.contains(Flags::READ_ONLY);
-    let check = |at, writes| match writes {
-        true => require(grants.may_write(request.argument(at)), NO_WRITE),
-        false => require(grants.may_read(request.argument(at)), NO_READ),
-    };
     let mut positions = command
         .keys
         .positions(request.len, |at| request.argument(at));
     let first = positions.next().ok_or(UNCLEAR)?;
-    let (writes_first, writes_rest) = match command.name {
-        "MOVE" | "MIGRATE" => return Err(NO_DATABASE),
-        "COPY" => {
+    let (writes_first, writes_rest) = match usage(command) {
+        Usage::Alike { writes } => (writes, writes),
+        Usage::Store => (true, false),
+        Usage::Copy => {
             let only_replaces = (3..request.len).all(|at| request.has(at, "REPLACE"));
             require(only_replaces, NO_DATABASE)?;
             (false, true)
         }
-        "SORT" | "SORT_RO" | "GEORADIUS" | "GEORADIUSBYMEMBER" => {
+        Usage::Options => {
             check_options(grants, command, request)?;
             (false, true)
         }
-        "XREAD" | "XREADGROUP" => {
+        Usage::Streams { writes } => {
             require(streams_start(request) == Some(first), UNCLEAR)?;
-            (!is_read_only, !is_read_only)
+            (writes, writes)
         }
-        "WATCH" => (false, false),
-        "BITOP" | "GEOSEARCHSTORE" | "PFMERGE" | "SDIFFSTORE" | "SINTERSTORE" | "SUNIONSTORE"
-        | "ZDIFFSTORE" | "ZINTERSTORE" | "ZRANGESTORE" | "ZUNIONSTORE" => (true, false),
-        _ => (!is_read_only, !is_read_only),
+        Usage::OtherDatabase => return Err(NO_DATABASE),
     };
-    check(first, writes_first)?;
-    positions.try_for_each(|at| check(at, writes_rest))
+    check_key(grants, request.argument(first), writes_first)?;
+    positions.try_for_each(|at| check_key(grants, request.argument(at), writes_rest))
 }
 
 /// Takes every argument that spells `STORE`, `BY` or `GET` for that option.

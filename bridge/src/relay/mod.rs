@@ -4,10 +4,8 @@
 //! that stops reading stalls the other through TCP, and the opposite direction goes on.
 
 mod buffer;
-mod judge;
-mod refusal;
+mod frames;
 mod replies;
-mod requests;
 mod socket;
 mod upstream;
 
@@ -20,7 +18,8 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use crate::auth::Login;
+pub use frames::Hangup;
+
 use crate::backend::{Address, Stream};
 use crate::census::Visit;
 use crate::ending::Ending;
@@ -42,7 +41,7 @@ pub async fn run(page: Upgraded, node: Option<Address>, visit: &Visit, shared: &
     // Dialled after the upgrade: a page can read why a socket closed, but not why it did not open.
     // Boxed, so that an open connection does not keep the room that a handshake needs.
     let ending = match Box::pin(upstream.enter(node.as_ref())).await {
-        Ok((server, login)) => relay(&mut upstream, server, login).await,
+        Ok((server, first)) => relay(&mut upstream, server, first).await,
         Err(ending) => ending,
     };
     drop(upstream);
@@ -60,11 +59,12 @@ pub async fn run(page: Upgraded, node: Option<Address>, visit: &Visit, shared: &
     let _ = Box::pin(timeout(LINGER, farewell)).await;
 }
 
-async fn relay(upstream: &mut Upstream<'_>, server: Stream, login: Option<Login>) -> Ending {
+/// The server is sent `first` before any request.
+async fn relay(upstream: &mut Upstream<'_>, server: Stream, first: Vec<u8>) -> Ending {
     let (to_page, visit, shared) = (upstream.to_page, upstream.visit, upstream.shared);
     let (from_server, to_server) = io::split(server);
     let (refusals, waiting_refusals) = mpsc::channel(MAX_WAITING_REFUSALS);
-    let mut outlet = Outlet::new(to_server, refusals);
+    let mut outlet = Outlet::new(to_server, refusals, first);
     let filter = ReplyFilter::new(waiting_refusals);
     let mut replies = pin!(deliver_replies(from_server, filter, to_page, visit, shared));
     let overdue = async {
@@ -74,7 +74,7 @@ async fn relay(upstream: &mut Upstream<'_>, server: Stream, login: Option<Login>
     };
     tokio::select! {
         biased;
-        Err(ending) = upstream.forward(login, &mut outlet) => {
+        Err(ending) = upstream.forward(&mut outlet) => {
             // The server runs what it has been sent, answers, and then sees the end and closes.
             let finish = async { tokio::join!(outlet.to_server.shutdown(), replies) };
             let _ = timeout(LINGER, finish).await;
@@ -95,18 +95,19 @@ async fn deliver_replies(
 ) -> Ending {
     loop {
         let Ok(buffer) = Buffer::read(&mut server, filter.held_back(), MAX_READ_BYTES).await else {
-            return Ending::BackendClosed;
+            return match filter.awaits_stand_in() {
+                true => Ending::StandInUnanswered,
+                false => Ending::BackendClosed,
+            };
         };
         let (batch, outcome) = filter.filter(&buffer);
-        if !batch.is_empty() && page.send(&batch).await.is_err() {
+        if !batch.is_empty() && deliver(&batch, page, visit, shared).await.is_err() {
             // The page's last requests may still be on their way, and a server whose replies are
             // left unread may never get to them.
             drop(filter);
             let _ = Box::pin(timeout(LINGER, io::copy(&mut server, &mut io::sink()))).await;
             return Ending::PageLost;
         }
-        visit.sent.add(batch.len());
-        shared.metrics.sent_bytes.inc_by(batch.len() as u64);
         if let Err(error) = outcome {
             return error.into();
         }
@@ -114,4 +115,17 @@ async fn deliver_replies(
             return Ending::Drained(visit.dismissed().await);
         }
     }
+}
+
+/// Sends replies to the page, and counts them.
+async fn deliver(
+    replies: &[u8],
+    page: &ToPage,
+    visit: &Visit,
+    shared: &Shared,
+) -> Result<(), Ending> {
+    page.send(replies).await.or(Err(Ending::PageLost))?;
+    visit.sent.add(replies.len());
+    shared.metrics.sent_bytes.inc_by(replies.len() as u64);
+    Ok(())
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use resp_nostd::{ParseError, Parser};
 use tokio::sync::mpsc::Receiver;
 
-use super::refusal::{self, Refusal};
+use crate::filter::refusal::{self, Refusal};
 
 /// No line that is swapped is longer, so no longer line is held back.
 const MAX_LINE_BYTES: usize = 64;
@@ -42,6 +42,10 @@ impl ReplyFilter {
     /// Whether everything before a [`Refusal::Rest`] has been answered.
     pub fn is_drained(&self) -> bool {
         self.is_drained
+    }
+
+    pub fn awaits_stand_in(&self) -> bool {
+        !self.refusals.is_empty()
     }
 
     /// What the page must get of `batch`; after an error, what came before the fault.
@@ -88,7 +92,7 @@ impl ReplyFilter {
     /// Whether `input` starts a reply of a kind that is awaited.
     fn may_swap(&self, input: &[u8]) -> bool {
         let awaited = match input.first() {
-            Some(b'-') => self.discarding || !self.refusals.is_empty(),
+            Some(b'-') => self.discarding || self.awaits_stand_in(),
             Some(b'+') => self.discarding,
             _ => false,
         };

@@ -6,15 +6,16 @@ use tokio::io::{AsyncWriteExt, WriteHalf};
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::judge::{Interception, Judge, Rights};
-use super::refusal::Refusal;
-use super::requests::{Pause, RequestFilter};
 use super::socket::{FromPage, ToPage};
-use crate::auth::{Authentication, Fingerprint, Login, LoginError};
+use crate::auth::{Authentication, Fingerprint, LoginError, fingerprint};
 use crate::backend::{Address, Stream};
 use crate::census::Visit;
 use crate::ending::{Dismissal, Ending};
+use crate::filter::refusal::Refusal;
+use crate::filter::{Interception, Judge, Login, Pause, RequestFilter, Rights};
 use crate::server::Shared;
+
+const WELCOME: &[u8] = b"+OK\r\n";
 
 /// The server's end of this direction.
 pub struct Outlet {
@@ -24,11 +25,11 @@ pub struct Outlet {
 }
 
 impl Outlet {
-    pub fn new(to_server: WriteHalf<Stream>, refusals: Sender<Refusal>) -> Self {
+    pub fn new(to_server: WriteHalf<Stream>, refusals: Sender<Refusal>, output: Vec<u8>) -> Self {
         Self {
             to_server,
             refusals,
-            output: Vec::new(),
+            output,
         }
     }
 
@@ -49,14 +50,6 @@ impl Outlet {
         self.output.extend_from_slice(refusal.stand_in());
         // Fails only when no more replies are delivered.
         let _ = self.refusals.send(refusal).await;
-    }
-
-    /// Has the page told that its login has succeeded, without the server seeing it.
-    async fn welcome(&mut self, login: Login) {
-        match login.hello {
-            Some(hello) => self.output.extend_from_slice(&hello),
-            None => self.refuse(Refusal::Command(b"+OK\r\n".into())).await,
-        }
     }
 }
 
@@ -87,13 +80,14 @@ impl<'a> Upstream<'a> {
             _ if settings.anonymous.is_empty() => Rights::Stranger,
             _ => Rights::Scoped(settings.anonymous.clone()),
         };
-        let judge = Judge::new(&settings.policy, rights);
+        let (judge, limits) = (Judge::new(&settings.policy, rights), &settings.limits);
+        let allowance = settings.commands_per_second();
         Self {
             from_page,
             to_page,
             visit,
             shared,
-            filter: RequestFilter::new(judge, &settings.limits, settings.commands_per_second()),
+            filter: RequestFilter::new(judge, limits.request_size, limits.held_size, allowance),
             input: Vec::new(),
             taken: 0,
             refilled: Instant::now(),
@@ -101,24 +95,27 @@ impl<'a> Upstream<'a> {
         }
     }
 
-    /// Dials the server, after the login if one is due. That login is still to be answered.
-    pub async fn enter(
-        &mut self,
-        node: Option<&Address>,
-    ) -> Result<(Stream, Option<Login>), Ending> {
+    /// Dials the server, after the login if one is due. If that came in a `HELLO`, it also gives
+    /// what the server must be sent of it.
+    pub async fn enter(&mut self, node: Option<&Address>) -> Result<(Stream, Vec<u8>), Ending> {
         let (visit, shared) = (self.visit, self.shared);
         let enter = async {
             if !matches!(self.filter.judge.rights, Rights::Stranger) {
-                return Ok((shared.backends.connect(node, None).await?, None));
+                return Ok((shared.backends.connect(node, None).await?, Vec::new()));
             }
             let login = timeout(shared.settings.limits.handshake, self.await_login()).await;
             let login = login.or(Err(Ending::Drained(Dismissal::NoLogin)))??;
             let error = match self.dial_for(&login, node).await {
-                Ok(server) => return Ok((server, Some(login))),
+                Ok(server) => {
+                    if login.hello.is_none() {
+                        self.answer(WELCOME).await?;
+                    }
+                    return Ok((server, login.hello.unwrap_or_default()));
+                }
                 Err(LoginError::Ending(ending)) => return Err(ending),
                 Err(LoginError::Wrong(reason)) => format!("-WRONGPASS {reason}\r\n"),
             };
-            let _ = self.to_page.send(error.as_bytes()).await;
+            let _ = self.answer(error.as_bytes()).await;
             Err(Ending::Drained(Dismissal::WrongLogin))
         };
         tokio::select! {
@@ -127,13 +124,17 @@ impl<'a> Upstream<'a> {
         }
     }
 
-    /// With no server yet to keep the order, the bridge answers all else directly.
+    /// Until something has been forwarded, a reply needs no server to keep its place.
+    async fn answer(&mut self, reply: &[u8]) -> Result<(), Ending> {
+        super::deliver(reply, self.to_page, self.visit, self.shared).await
+    }
+
     async fn await_login(&mut self) -> Result<Login, Ending> {
         loop {
             match self.advance(&mut Vec::new())? {
                 Pause::Intercepted(Interception::Login(login)) => return Ok(login),
                 Pause::Intercepted(Interception::Refusal(Refusal::Command(reply))) => {
-                    self.to_page.send(&reply).await.or(Err(Ending::PageLost))?;
+                    self.answer(&reply).await?;
                 }
                 Pause::Spent => self.refill().await,
                 _ => self.read().await?,
@@ -152,7 +153,7 @@ impl<'a> Upstream<'a> {
             let user = login.credentials.user.as_deref().unwrap_or(b"default");
             self.visit.identify(&String::from_utf8_lossy(user), None);
             self.filter.judge.rights = Rights::ServerUser;
-            self.logged_in_with = Some(login.fingerprint());
+            self.logged_in_with = Some(fingerprint(&login.credentials));
             return Ok(server);
         }
         self.accept_token(login).await?;
@@ -162,7 +163,7 @@ impl<'a> Upstream<'a> {
     async fn accept_token(&mut self, login: &Login) -> Result<(), LoginError> {
         match (&self.logged_in_with, &self.shared.authentication) {
             // A client repeats its login when the server turns out to have no HELLO.
-            (Some(first), _) if *first == login.fingerprint() => Ok(()),
+            (Some(first), _) if *first == fingerprint(&login.credentials) => Ok(()),
             // Subscriptions would outlive the rights under which they were made.
             (Some(_), _) => Err(LoginError::wrong(
                 "a connection has one login; open another",
@@ -172,7 +173,7 @@ impl<'a> Upstream<'a> {
                 token.grants.extend(&self.shared.settings.anonymous);
                 self.visit.identify(&token.subject, Some(token.expires));
                 self.filter.judge.rights = Rights::Scoped(token.grants);
-                self.logged_in_with = Some(login.fingerprint());
+                self.logged_in_with = Some(fingerprint(&login.credentials));
                 Ok(())
             }
             (None, _) => Err(LoginError::wrong("the bridge takes no logins")),
@@ -180,14 +181,7 @@ impl<'a> Upstream<'a> {
     }
 
     /// Forwards until the page ends the connection, or until it can be drained.
-    pub async fn forward(
-        &mut self,
-        login: Option<Login>,
-        outlet: &mut Outlet,
-    ) -> Result<(), Ending> {
-        if let Some(login) = login {
-            outlet.welcome(login).await;
-        }
+    pub async fn forward(&mut self, outlet: &mut Outlet) -> Result<(), Ending> {
         let visit = self.visit;
         let mut dismissed = std::pin::pin!(visit.dismissed());
         loop {
@@ -221,7 +215,10 @@ impl<'a> Upstream<'a> {
 
     async fn answer_login(&mut self, login: Login, outlet: &mut Outlet) {
         let error = match self.accept_token(&login).await {
-            Ok(()) => return outlet.welcome(login).await,
+            Ok(()) => match login.hello {
+                Some(hello) => return outlet.output.extend_from_slice(&hello),
+                None => return outlet.refuse(Refusal::Command(WELCOME.into())).await,
+            },
             Err(LoginError::Wrong(reason)) => format!("WRONGPASS {reason}"),
             Err(LoginError::Ending(ending)) => format!("TRYAGAIN {ending}"),
         };

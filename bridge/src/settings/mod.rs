@@ -26,6 +26,9 @@ use crate::tls::Identity;
 /// What one connection may send when the bridge has authentication.
 const DEFAULT_COMMANDS_PER_SECOND: u64 = 10_000;
 
+/// For the listener, the runtime, and the links for the bridge's own commands.
+const OWN_FILES: u64 = 32;
+
 /// How a [`Bridge`](crate::Bridge) is set up, as [`Sources`] give it. All that it holds is valid.
 pub struct Settings {
     pub(crate) listen: SocketAddr,
@@ -122,9 +125,9 @@ impl Settings {
         self.json_log
     }
 
-    /// How many files the open WebSockets and their links to servers may take.
+    /// How many files the open WebSockets, their links to servers and the bridge itself may take.
     pub fn files_needed(&self) -> u64 {
-        2 * self.limits.connections as u64
+        2 * self.limits.connections as u64 + OWN_FILES
     }
 
     pub(crate) fn authentication(&self) -> Authentication {

@@ -59,7 +59,12 @@ fn an_unreachable_backend_is_named_as_the_cause() {
 
 #[test]
 fn a_login_error_that_quotes_the_password_is_not_passed_on() {
-    let rig = Rig::with_url(|address| Bridge::start(&format!("redis://:hunter2@{address}"), &[]));
+    let rig = Rig::with_url(|address| {
+        Bridge::with_tokens(
+            &format!("redis://:hunter2@{address}"),
+            &["--anonymous-write=n"],
+        )
+    });
     let (mut page, mut server) = rig.connect();
     page.send(commands(&["INCR n"]));
     server.expect(&commands(&["AUTH hunter2"]));
@@ -68,7 +73,9 @@ fn a_login_error_that_quotes_the_password_is_not_passed_on() {
     let reason = page.expect_close(4002);
     assert!(reason.contains("AUTH with ERR;"), "{reason}");
     assert!(rig.bridge.log().contains(&reason));
-    assert!(!rig.bridge.log().contains("hunter2"));
+    let metrics = rig.bridge.report("/metrics");
+    assert!(metrics.contains("backend_login"));
+    assert!(!(rig.bridge.log() + &metrics + &reason).contains("hunter2"));
 }
 
 #[test]

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use tungstenite::Message;
 
-use crate::harness::commands;
-use crate::scripted::Rig;
+use crate::harness::{Page, commands, noperm};
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR};
 
 /// Far more than the bridge and the kernel's socket buffers hold together.
 const BLOCKS: usize = 128;
 const BLOCK_BYTES: usize = 1 << 20;
 
 /// A writer that makes no progress for this long counts as stalled.
-const STALL: Option<Duration> = Some(Duration::from_millis(300));
+pub const STALL: Option<Duration> = Some(Duration::from_millis(300));
 
 fn block(index: usize) -> Vec<u8> {
     vec![index as u8; BLOCK_BYTES]
@@ -61,13 +61,32 @@ fn a_page_that_does_not_read_stalls_the_server() {
     assert!((0..stalled_at).all(|index| page.take(BLOCK_BYTES) == block(index)));
 }
 
+#[track_caller]
+fn expect_stall(page: &mut Page, command: &str) {
+    let request = commands(&[command]);
+    let block = Message::binary(request.repeat(BLOCK_BYTES / request.len()));
+    page.socket.get_ref().set_write_timeout(STALL).unwrap();
+    assert!((0..BLOCKS).any(|_| page.socket.send(block.clone()).is_err()));
+}
+
 #[test]
-fn refusals_that_wait_for_their_place_stall_the_page() {
+fn refusals_that_wait_for_their_place_stall_the_page_from_the_257th() {
     let rig = Rig::start(&[]);
     let (mut page, mut server) = rig.connect();
-    // The server reads on and never answers, as it does behind a blocking command.
-    thread::spawn(move || std::io::copy(&mut server.0, &mut std::io::sink()));
-    let refused = Message::binary(commands(&["FLUSHALL"]).repeat(BLOCK_BYTES / 18));
-    page.socket.get_ref().set_write_timeout(STALL).unwrap();
-    assert!((0..BLOCKS).any(|_| page.socket.send(refused.clone()).is_err()));
+    expect_stall(&mut page, "FLUSHALL");
+    server.expect(&commands(&[STAND_IN; 256]));
+    server.0.set_nonblocking(true).unwrap();
+    assert!(server.0.peek(&mut [0]).is_err());
+
+    server.0.set_nonblocking(false).unwrap();
+    server.send(STAND_IN_ERROR);
+    page.expect(&noperm("FLUSHALL"));
+    server.expect(&commands(&[STAND_IN]));
+}
+
+#[test]
+fn commands_over_the_rate_stall_the_page() {
+    let rig = Rig::start(&["--limits-commands-per-second=1"]);
+    let (mut page, _server) = rig.connect();
+    expect_stall(&mut page, "PING");
 }

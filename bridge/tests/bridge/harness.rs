@@ -10,6 +10,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use jsonwebtoken::{EncodingKey, Header};
+#[cfg(target_os = "linux")]
+use rustix::process::{Pid, Resource, getrlimit, prlimit};
 use rustls::pki_types::CertificateDer;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -17,6 +19,9 @@ use tungstenite::{Message, WebSocket};
 
 /// Long enough for a busy machine: only a failing test waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// On Linux, a bridge that allocates more than this aborts, and so fails its test.
+const MEMORY_CAP: u64 = 32 << 20;
 
 pub const SECRET: &str = "hunter2 hunter2 hunter2 hunter2 hunter2";
 pub const OPERATOR_TOKEN: &str = "hunter2-for-the-operator";
@@ -76,11 +81,21 @@ impl Bridge {
         stdout.read_line(&mut line).unwrap();
         let url = line.trim_end().split_once("://");
         let (_, address) = url.unwrap_or_else(|| panic!("{:?}", fs::read_to_string(&log)));
-        Self {
+        let bridge = Self {
             process,
             address: address.parse().unwrap(),
             log,
-        }
+        };
+        #[cfg(target_os = "linux")]
+        bridge.cap(Resource::Data, MEMORY_CAP);
+        bridge
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn cap(&self, resource: Resource, most: u64) {
+        let mut limit = getrlimit(resource);
+        limit.current = Some(most);
+        prlimit(Some(Pid::from_child(&self.process)), resource, limit).unwrap();
     }
 
     pub fn signal(&self, name: &str) {

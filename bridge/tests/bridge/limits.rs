@@ -1,12 +1,14 @@
-//! Limits on connections, time, size and rate.
+//! Limits on connections, size and rate.
 
-use resplet_tests::eventually;
 use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::harness::{Bridge, Page, commands};
+use resplet_tests::eventually;
+use serde_json::json;
+
+use crate::harness::{Bridge, Page, claims, commands, sign};
 use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR};
 
 fn try_page(bridge: &Bridge) -> Result<Page, String> {
@@ -63,15 +65,6 @@ fn idle_connections_go_sooner_when_the_bridge_is_full_but_blocked_ones_stay() {
 }
 
 #[test]
-fn a_visitor_gets_only_so_long_for_its_request_and_for_its_login() {
-    let rig = Rig::with_tokens(&["--limits-handshake=3s"]);
-    let (mut slow, silent) = (rig.bridge.dial(), rig.bridge.page());
-    slow.write_all(b"GET / HTTP/1.1\r\nHost: local").unwrap();
-    slow.read_to_end(&mut Vec::new()).unwrap();
-    assert!(silent.expect_close(4000).contains("did not log in"));
-}
-
-#[test]
 fn a_request_over_the_size_limit_is_refused_at_its_header() {
     let rig = Rig::start(&["--limits-request-size=1KiB"]);
     let (mut page, server) = rig.connect();
@@ -97,6 +90,59 @@ fn a_scoped_request_is_held_only_as_far_as_its_last_key() {
         assert!(page.take_through("\r\n").contains("limits.held_size"));
         page.expect("-NOPERM this page may not write that key\r\n");
     }
+}
+
+#[test]
+fn a_repeated_command_is_held_to_the_limits_and_the_grants() {
+    let rig = Rig::start(&["--anonymous-write=k", "--limits-request-size=1KiB"]);
+    let (mut page, mut server) = rig.connect();
+    let thrice = commands(&["SET k v"]).repeat(3);
+    let large = format!("SET k {}", "v".repeat(1_021));
+    for odd in ["SET other v", "SET", "FLUSHALL k", &large] {
+        page.send(thrice.clone() + &commands(&[odd]));
+    }
+    let refused = thrice.clone() + &commands(&[STAND_IN]);
+    assert_eq!(server.rest(), refused.repeat(3) + &thrice);
+    drop(server);
+    page.expect_close(1009);
+}
+
+#[test]
+fn a_login_is_refused_once_it_passes_16_kib() {
+    let rig = Rig::with_tokens(&[]);
+    let mut claims = claims(json!({}));
+    claims["sub"] = "a".repeat(12_000).into();
+    let token = sign(&claims);
+    assert!((16_000..16_300).contains(&token.len()));
+    rig.log_in(&token);
+
+    let mut page = rig.bridge.page();
+    page.send("*2\r\n$4\r\nAUTH\r\n$100000000\r\n".to_owned() + &"x".repeat(16 << 10));
+    page.expect("-NOAUTH the bridge needs a login first, of at most 16 KiB\r\n");
+}
+
+#[test]
+fn headers_are_refused_once_they_pass_32_kib() {
+    let rig = Rig::start(&[]);
+    let header = format!("Cookie: {}\r\n", "x".repeat(32_000));
+    assert!(rig.bridge.get("/healthz", &header).ends_with("ok\n"));
+
+    let (mut stream, mut status) = (rig.bridge.dial(), [0; 12]);
+    let endless = format!("GET / HTTP/1.1\r\nCookie: {}", "x".repeat(32 << 10));
+    stream.write_all(endless.as_bytes()).unwrap();
+    stream.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 431");
+}
+
+#[test]
+fn with_authentication_the_rate_is_10000_a_second() {
+    let rig = Rig::start(&["--anonymous-read=k"]);
+    let started = Instant::now();
+    let (mut page, mut server) = rig.connect();
+    let requests = commands(&["GET k"]).repeat(10_001);
+    page.send(&requests);
+    server.expect(&requests);
+    assert!(started.elapsed() >= Duration::from_secs(1));
 }
 
 #[test]

@@ -7,10 +7,12 @@ mod frames;
 mod guard;
 mod harness;
 mod limits;
+mod memory;
 mod operator;
 mod requests;
 mod scripted;
 mod settings;
+mod timeouts;
 mod tls;
 mod tokens;
 

@@ -3,8 +3,8 @@
 use resplet_tests::eventually;
 use serde_json::{Value, json};
 
-use crate::harness::{claims, commands, sign};
-use crate::scripted::{Rig, STAND_IN};
+use crate::harness::{claims, commands, noperm, sign};
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR};
 
 #[test]
 fn reports_need_the_operators_token_even_on_loopback() {
@@ -58,6 +58,8 @@ fn a_connection_shows_in_the_list_the_metrics_and_the_log() {
             .contains("\nresplet_bridge_connections 1\n")
     );
 
+    server.send(STAND_IN_ERROR);
+    page.expect(&noperm("FLUSHALL"));
     drop(server);
     page.expect_close(4003);
     let metrics = rig.bridge.report("/metrics");

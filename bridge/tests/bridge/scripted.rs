@@ -19,6 +19,23 @@ pub fn dead_backend() -> (tokio::net::TcpSocket, String) {
     (socket, url)
 }
 
+/// A bridge before a [`dead_backend`], on the test's own runtime and so on its clock.
+pub async fn in_process(
+    settings: &[(&str, &str)],
+) -> (tokio::net::TcpSocket, resplet_bridge::Bridge) {
+    let ((socket, backend), mut sources) = (dead_backend(), resplet_bridge::Sources::default());
+    for (name, value) in [
+        &[("listen", "127.0.0.1:0"), ("backend", &backend)],
+        settings,
+    ]
+    .concat()
+    {
+        sources.set(name, [value]).unwrap();
+    }
+    let bridge = resplet_bridge::Bridge::bind(sources.check().unwrap());
+    (socket, bridge.await.unwrap())
+}
+
 /// A bridge in front of a listening socket.
 pub struct Rig {
     pub bridge: Bridge,
@@ -57,9 +74,7 @@ impl Rig {
     pub fn log_in(&self, token: &str) -> (Page, Server) {
         let mut page = self.bridge.page();
         page.send(commands(&[&format!("AUTH {token}")]));
-        let mut server = self.accept();
-        server.expect(&commands(&[STAND_IN]));
-        server.send(STAND_IN_ERROR);
+        let server = self.accept();
         page.expect("+OK\r\n");
         (page, server)
     }

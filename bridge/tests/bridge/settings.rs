@@ -154,8 +154,7 @@ fn summary(command: &mut Command) -> String {
 #[test]
 fn variables_come_between_the_file_and_the_flags() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let text =
-        "backend = 'redis://file'\ndeny = 'scan'\n[limits]\nidle = '1s'\ngrace = '1s'\nramp = '1s'";
+    let text = "backend = 'redis://file'\ndeny = 'scan'\nqueues.buckets = 4\n[limits]\nidle = '1s'\ngrace = '1s'\nramp = '1s'";
     fs::write(&file, text).unwrap();
     let mut command = Command::new(crate::bridge_program());
     command
@@ -191,9 +190,13 @@ fn any_kind_of_authentication_lifts_the_rule_of_loopback() {
 }
 
 #[test]
-fn the_manual_lists_every_setting() {
+fn the_manual_and_the_help_list_every_setting() {
+    let help = Command::new(crate::bridge_program()).arg("--help").output();
+    let help = String::from_utf8(help.unwrap().stdout).unwrap();
     let manual = include_str!("../../../docs/bridge.md");
     for setting in resplet_bridge::SETTINGS {
+        let name = setting.flag().unwrap_or(setting.variable());
+        assert!(help.contains(&name), "{name}");
         assert!(
             manual.contains(&format!("`{}`", setting.name)),
             "{}",

@@ -30,19 +30,20 @@ fn page_that_trusts(
     Page::over(StreamOwned::new(client.unwrap(), rig.bridge.dial()), "/")
 }
 
-fn start(folder: &Path) -> Rig {
+pub fn start(folder: &Path, flags: &[&str]) -> Rig {
     let flag = |name, file| format!("--tls-{name}={}", folder.join(file).display());
-    Rig::start(&[
-        &flag("certificate", "certificate.pem"),
-        &flag("key", "key.pem"),
-    ])
+    let (certificate, key) = (
+        flag("certificate", "certificate.pem"),
+        flag("key", "key.pem"),
+    );
+    Rig::start(&[&[&*certificate, &*key], flags].concat())
 }
 
 #[test]
 fn a_new_certificate_is_served_without_a_restart_and_a_broken_one_is_not() {
     let folder = tempfile::tempdir().unwrap();
     let old = issue_certificate(folder.path(), "localhost");
-    let rig = start(folder.path());
+    let rig = start(folder.path(), &[]);
     let mut page = page_that_trusts(&rig, &old).unwrap();
     let mut server = rig.accept();
     assert!(Page::over(rig.bridge.dial(), "/").is_err());

@@ -2,17 +2,18 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp as now};
 use resplet_tests::eventually;
 use serde_json::{Value, json};
 
-use crate::harness::{Bridge, SECRET, TOKEN_NAMES, claims, commands, sign};
-use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR, dead_backend};
+use crate::harness::{Bridge, Page, SECRET, TOKEN_NAMES, claims, commands, sign};
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR, dead_backend, in_process};
 
 /// Why the bridge refuses a token.
 #[track_caller]
@@ -198,6 +199,42 @@ fn a_key_set_is_fetched_again_when_its_signer_changes_keys() {
         });
     }
     assert!(outcome(&old).contains("not signed"));
+}
+
+/// The clock stands still while a page is at work, and jumps over each sleep.
+#[tokio::test(start_paused = true)]
+async fn a_key_set_is_loaded_at_most_every_2_s_and_at_least_every_5_minutes() {
+    let (old, new) = (Signer::new("old"), Signer::new("new"));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, old.key_set()).unwrap();
+    let (_socket, bridge) = in_process(&[
+        ("jwt.jwks", file.path().to_str().unwrap()),
+        ("jwt.issuer", "game"),
+        ("jwt.audience", "bridge"),
+    ])
+    .await;
+    let address = bridge.address();
+    let is_trusted_after = async |seconds, signer: &Signer| {
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+        let login = commands(&[&format!("AUTH {}", signer.token())]);
+        let try_login = move || {
+            let mut page = Page::over(TcpStream::connect(address).unwrap(), "/").unwrap();
+            page.send(login);
+            page.socket.read().unwrap().into_text().unwrap()
+        };
+        let outcome = tokio::task::spawn_blocking(try_login).await.unwrap();
+        outcome.contains("cannot reach")
+    };
+    let steps = async {
+        assert!(is_trusted_after(0, &old).await);
+        fs::write(&file, new.key_set()).unwrap();
+        assert!(!is_trusted_after(0, &new).await);
+        assert!(is_trusted_after(2, &new).await);
+        fs::write(&file, old.key_set()).unwrap();
+        assert!(is_trusted_after(290, &new).await);
+        assert!(!is_trusted_after(10, &new).await);
+    };
+    bridge.serve(steps).await;
 }
 
 #[test]

@@ -89,6 +89,8 @@ fn every_helper_works_within_a_scope_and_none_outside_it() {
                     .release()
                     .await?
             );
+            let scoped = helpers.with_lock("w:lock", MINUTE, MINUTE, async |_| ());
+            assert!(!scoped.await?.lost);
             assert!(helpers.rate_limit("w:limit", 5, MINUTE).await?.allowed);
             assert!(
                 helpers
@@ -117,6 +119,7 @@ fn every_helper_works_within_a_scope_and_none_outside_it() {
             assert!(helpers.might_contain("w:seen", "a").await?);
             assert!(helpers.join("w:room", "ada", MINUTE).await?);
             assert_eq!(helpers.present::<Vec<String>>("w:room").await?, ["ada"]);
+            assert!(helpers.heartbeat("w:room", "ada", MINUTE).await?);
             assert!(helpers.leave("w:room", "ada").await?);
             assert_eq!(helpers.push_recent("w:recent", 3, "a").await?, 1);
             assert_eq!(helpers.recent::<Vec<String>>("w:recent", 3).await?, ["a"]);

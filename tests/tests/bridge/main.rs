@@ -6,6 +6,7 @@ mod harness;
 mod helpers;
 mod login;
 mod members;
+mod proxy;
 mod refusals;
 mod relaying;
 mod scopes;

@@ -16,15 +16,7 @@ fn requests_may_come_a_byte_at_a_time() {
     });
 }
 
-#[cfg(target_os = "linux")]
-fn peak_memory_kib(bridge: &Bridge) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", bridge.process.id())).unwrap();
-    let mut words = status
-        .split_whitespace()
-        .skip_while(|&word| word != "VmHWM:");
-    words.nth(1).unwrap().parse().unwrap()
-}
-
+/// It is larger than the bridge's cap on memory.
 #[test]
 fn a_value_of_100_mib_streams_through_in_both_directions() {
     let server = Server::redis();
@@ -39,9 +31,6 @@ fn a_value_of_100_mib_streams_through_in_both_directions() {
     page.expect(&format!("+OK\r\n{header}"));
     assert!((0..100).all(|_| page.take(block.len()) == block));
     page.expect(&format!("\r\n{}", noperm("FLUSHALL")));
-
-    #[cfg(target_os = "linux")]
-    assert!(peak_memory_kib(&bridge) < 40 << 10);
 }
 
 #[test]

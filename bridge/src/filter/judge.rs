@@ -1,10 +1,12 @@
 //! The fate of each request, given who the page is and what it has sent before.
 
+use std::ptr;
+
 use resplet_router::{Command, Flags};
 
+use super::Login;
 use super::refusal::{self, Refusal};
-use crate::auth::Login;
-use crate::policy::{Grants, Policy};
+use crate::policy::{Grants, Policy, Routine};
 use crate::request::Request;
 
 /// What a page may do.
@@ -39,6 +41,8 @@ pub struct Judge<'a> {
     transaction: Transaction,
     /// The last request, if it was forwarded and is in the table.
     last: Option<&'static Command>,
+    /// Whether the request before it was the same command.
+    is_repeated: bool,
 }
 
 impl<'a> Judge<'a> {
@@ -48,6 +52,7 @@ impl<'a> Judge<'a> {
             rights,
             transaction: Transaction::None,
             last: None,
+            is_repeated: false,
         }
     }
 
@@ -63,9 +68,23 @@ impl<'a> Judge<'a> {
             .is_some_and(|last| last.flags.intersects(blocking))
     }
 
+    /// How more of the last command may pass unjudged, once it has come twice in a row.
+    #[inline]
+    pub fn routine(&self) -> Option<Routine<'_>> {
+        let command = self.last.filter(|_| self.is_repeated)?;
+        self.policy.routine(command, self.grants())
+    }
+
+    fn grants(&self) -> Option<&Grants> {
+        match &self.rights {
+            Rights::Scoped(grants) => Some(grants),
+            Rights::Local | Rights::Stranger | Rights::ServerUser => None,
+        }
+    }
+
     /// Whether enough of a request has arrived to judge it.
     pub fn can_judge(&self, request: Request) -> bool {
-        let is_scoped = matches!(self.rights, Rights::Scoped(_));
+        let is_scoped = self.grants().is_some();
         self.policy.can_check(find(request), request, is_scoped)
     }
 
@@ -79,14 +98,13 @@ impl<'a> Judge<'a> {
         {
             return Some(interception);
         }
-        let grants = match &self.rights {
-            Rights::Stranger => return Some(self.refuse("NOAUTH the bridge needs a login first")),
-            Rights::Scoped(grants) => Some(grants),
-            Rights::Local | Rights::ServerUser => None,
-        };
-        if let Err(reason) = self.policy.check(command, request, grants) {
+        if matches!(self.rights, Rights::Stranger) {
+            return Some(self.refuse("NOAUTH the bridge needs a login first"));
+        }
+        if let Err(reason) = self.policy.check(command, request, self.grants()) {
             return Some(self.refuse(&format!("NOPERM {reason}")));
         }
+        self.is_repeated = self.last.map(ptr::from_ref) == command.map(ptr::from_ref);
         self.last = command;
         // These take no arguments; with any, the server only rejects them.
         match stateful.filter(|_| request.len == 1)?.name {

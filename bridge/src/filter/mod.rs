@@ -1,14 +1,21 @@
 //! Turning what a page sends into what the server is sent.
 //!
 //! A request is held back only until the arguments that decide its fate have arrived. The rest
-//! streams through.
+//! streams through. Nothing here does I/O.
 
-use super::judge::{Interception, Judge, Rights};
-use crate::request::{BadRequest, Head, Stop, Tail};
-use crate::settings::Limits;
+mod judge;
+mod login;
+pub mod refusal;
+
+pub use judge::{Interception, Judge, Rights};
+pub use login::{Credentials, Login};
+
+use crate::request::{BadRequest, Head, Stop, Tail, split_named};
 
 /// The most that is held for a page that has not logged in.
 const MAX_LOGIN_BYTES: usize = 16 << 10;
+
+const LOGIN_TOO_LONG: &str = "NOAUTH the bridge needs a login first, of at most 16 KiB";
 
 const TOO_LONG_TO_CHECK: &str =
     "NOPERM the bridge would have to hold more than limits.held_size to check this request";
@@ -29,19 +36,21 @@ pub struct RequestFilter<'a> {
     /// How many more requests may be taken.
     pub allowance: u64,
     pub is_draining: bool,
-    limits: &'a Limits,
+    request_size: usize,
+    held_size: usize,
     head: Head,
     /// The rest of the current request, and whether it goes to the server.
     tail: Option<(Tail, bool)>,
 }
 
 impl<'a> RequestFilter<'a> {
-    pub fn new(judge: Judge<'a>, limits: &'a Limits, allowance: u64) -> Self {
+    pub fn new(judge: Judge<'a>, request_size: usize, held_size: usize, allowance: u64) -> Self {
         Self {
             judge,
             allowance,
             is_draining: false,
-            limits,
+            request_size,
+            held_size,
             head: Head::default(),
             tail: None,
         }
@@ -75,9 +84,9 @@ impl<'a> RequestFilter<'a> {
 
     /// Moves `input` past all that goes to the server.
     fn pass(&mut self, input: &mut &[u8]) -> Result<Pause, Stop> {
-        let max_held = match self.judge.rights {
-            Rights::Stranger => MAX_LOGIN_BYTES,
-            _ => self.limits.held_size,
+        let (max_held, too_long) = match self.judge.rights {
+            Rights::Stranger => (MAX_LOGIN_BYTES, LOGIN_TOO_LONG),
+            _ => (self.held_size, TOO_LONG_TO_CHECK),
         };
         loop {
             if let Some((tail, _)) = &mut self.tail {
@@ -87,10 +96,11 @@ impl<'a> RequestFilter<'a> {
             if self.is_draining && self.judge.is_at_rest() {
                 return Ok(Pause::AtRest);
             }
+            self.pass_repeats(input);
             if self.allowance == 0 && !input.is_empty() {
                 return Ok(Pause::Spent);
             }
-            let is_whole = match self.head.scan(input, self.limits.request_size) {
+            let is_whole = match self.head.scan(input, self.request_size) {
                 Ok(()) => true,
                 Err(Stop::NeedMore) if !input.is_empty() => false,
                 Err(stop) => return Err(stop),
@@ -102,7 +112,7 @@ impl<'a> RequestFilter<'a> {
                 if is_whole && !is_long || self.judge.can_judge(request.within(max_held)) {
                     self.judge.judge(request)
                 } else if is_long {
-                    Some(self.judge.refuse(TOO_LONG_TO_CHECK))
+                    Some(self.judge.refuse(too_long))
                 } else {
                     return Err(Stop::NeedMore);
                 };
@@ -112,5 +122,27 @@ impl<'a> RequestFilter<'a> {
                 None => self.tail = self.head.finish(input).map(|tail| (tail, true)),
             }
         }
+    }
+
+    /// A pipeline mostly repeats one command, and then at most the key needs another look. Whatever
+    /// is in doubt here is left to the judge.
+    #[inline]
+    fn pass_repeats(&mut self, input: &mut &[u8]) {
+        let Some(routine) = self.judge.routine() else {
+            return;
+        };
+        if !self.head.is_between_requests() {
+            return;
+        }
+        let max_bytes = self.request_size.min(self.held_size);
+        let (mut rest, mut allowance) = (*input, self.allowance);
+        while allowance > 0
+            && let Some((key, after)) = split_named(rest, routine.name)
+            && rest.len() - after.len() <= max_bytes
+            && routine.admits(key)
+        {
+            (rest, allowance) = (after, allowance - 1);
+        }
+        (*input, self.allowance) = (rest, allowance);
     }
 }

@@ -1,0 +1,93 @@
+//! Taking a page's bytes out of their WebSocket frames (RFC 6455, section 5).
+
+use std::io::Cursor;
+
+use tungstenite::protocol::frame::FrameHeader;
+use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
+
+pub const MAX_CONTROL_BYTES: usize = 125;
+
+/// Why no more bytes follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Hangup {
+    #[error("the page closed the connection")]
+    Closed,
+    #[error("the page broke the WebSocket protocol")]
+    BadFrame,
+    #[error("send RESP in binary messages, not in text messages")]
+    Text,
+}
+
+#[derive(Default)]
+pub struct Unframer {
+    payload_left: u64,
+    /// Turned so that it starts at the next byte of the payload.
+    mask: [u8; 4],
+    in_message: bool,
+}
+
+impl Unframer {
+    /// Appends the payload at the front of `input` to `bytes`. What is left in `input` is the start
+    /// of a header or of a control frame, and must be offered again with more behind it.
+    pub fn unframe(
+        &mut self,
+        input: &mut &[u8],
+        bytes: &mut Vec<u8>,
+        ping: &mut Option<Vec<u8>>,
+    ) -> Result<(), Hangup> {
+        loop {
+            let (payload, rest) =
+                input.split_at(self.payload_left.min(input.len() as u64) as usize);
+            unmask(payload, self.mask, bytes);
+            self.mask.rotate_left(payload.len() % 4);
+            self.payload_left -= payload.len() as u64;
+            *input = rest;
+
+            let mut cursor = Cursor::new(rest);
+            let Some((header, len)) = FrameHeader::parse(&mut cursor).or(Err(Hangup::BadFrame))?
+            else {
+                return Ok(());
+            };
+            let rest = &rest[cursor.position() as usize..];
+            let is_extended = header.rsv1 || header.rsv2 || header.rsv3;
+            let mask = header
+                .mask
+                .filter(|_| !is_extended)
+                .ok_or(Hangup::BadFrame)?;
+            match (header.opcode, self.in_message) {
+                (OpCode::Data(Data::Binary), false) | (OpCode::Data(Data::Continue), true) => {
+                    (self.payload_left, self.mask, self.in_message) = (len, mask, !header.is_final);
+                    *input = rest;
+                }
+                (OpCode::Data(Data::Text), _) => return Err(Hangup::Text),
+                (OpCode::Control(kind), _)
+                    if header.is_final && len <= MAX_CONTROL_BYTES as u64 =>
+                {
+                    let Some((payload, rest)) = rest.split_at_checked(len as usize) else {
+                        return Ok(());
+                    };
+                    match kind {
+                        Control::Close => return Err(Hangup::Closed),
+                        // Of several pings, only the last needs an answer.
+                        Control::Ping => unmask(payload, mask, ping.insert(Vec::new())),
+                        _ => {}
+                    }
+                    *input = rest;
+                }
+                _ => return Err(Hangup::BadFrame),
+            }
+        }
+    }
+}
+
+fn unmask(payload: &[u8], mask: [u8; 4], bytes: &mut Vec<u8>) {
+    let start = bytes.len();
+    bytes.extend_from_slice(payload);
+    let (words, rest) = bytes[start..].as_chunks_mut::<4>();
+    for word in words {
+        *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(mask)).to_ne_bytes();
+    }
+    rest.iter_mut()
+        .zip(mask)
+        .for_each(|(byte, mask)| *byte ^= mask);
+}

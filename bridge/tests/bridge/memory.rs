@@ -1,0 +1,107 @@
+//! What connections cost the bridge in memory and in files.
+
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::io::{Read, Write};
+use std::thread;
+
+use resplet_tests::eventually;
+use rustix::process::Resource;
+
+use crate::flow::STALL;
+use crate::harness::{Bridge, PATIENCE, Page, bulk, commands};
+use crate::scripted::{Rig, STAND_IN, STAND_IN_ERROR, Server};
+
+/// What is resident, beside the program's own file.
+fn resident_kib(bridge: &Bridge) -> usize {
+    let status = fs::read_to_string(format!("/proc/{}/status", bridge.process.id())).unwrap();
+    let (_, rest) = status.split_once("RssAnon:").unwrap();
+    rest.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+/// What each of `count` connections adds once `work` is done with it.
+fn kib_for_each(rig: &Rig, count: usize, work: impl Fn(&mut Page, &mut Server) + Sync) -> usize {
+    let before = resident_kib(&rig.bridge);
+    let mut links: Vec<_> = (0..count).map(|_| rig.connect()).collect();
+    thread::scope(|scope| {
+        for (page, server) in &mut links {
+            scope.spawn(|| work(page, server));
+        }
+    });
+    resident_kib(&rig.bridge).saturating_sub(before) / count
+}
+
+#[test]
+fn an_idle_connection_keeps_nothing_of_its_large_requests_and_replies() {
+    let rig = Rig::start(&["--anonymous-read=k"]);
+    let request = commands(&[&format!("MGET{}", " k".repeat(1_000))]);
+    let reply = bulk(&"v".repeat(20_000));
+    let turn = std::sync::Mutex::new(());
+    let kib = kib_for_each(&rig, 200, |page, server| {
+        let _turn = turn.lock();
+        page.send(&request);
+        server.expect(&request);
+        server.send(&reply);
+        page.expect(&reply);
+    });
+    assert!(kib <= 16, "{kib} KiB");
+}
+
+#[test]
+fn a_connection_that_is_stalled_both_ways_holds_half_a_mib() {
+    let block = vec![0; 1 << 20];
+    let kib = kib_for_each(&Rig::start(&[]), 8, |page, server| {
+        page.send("*2\r\n$4\r\nECHO\r\n$500000000\r\n");
+        page.socket.get_ref().set_write_timeout(STALL).unwrap();
+        assert!((0..128).any(|_| page.socket.send(block.clone().into()).is_err()));
+        server.send("$500000000\r\n");
+        server.0.set_write_timeout(STALL).unwrap();
+        assert!((0..128).any(|_| server.0.write_all(&block).is_err()));
+    });
+    assert!(kib <= 512, "{kib} KiB");
+}
+
+#[test]
+fn a_request_of_tiny_arguments_is_refused_within_eight_times_the_held_size() {
+    let rig = Rig::start(&["--anonymous-write=k"]);
+    let (mut page, mut server) = rig.connect();
+    let cap = (resident_kib(&rig.bridge) << 10) + (8 << 20);
+    rig.bridge.cap(Resource::Data, cap as u64);
+    page.send("*1048576\r\n$3\r\nDEL\r\n".to_owned() + &bulk("").repeat(200_000));
+    server.expect(&commands(&[STAND_IN]));
+    server.send(STAND_IN_ERROR);
+    assert!(page.take_through("\r\n").contains("limits.held_size"));
+}
+
+#[test]
+fn beyond_4096_visitors_the_next_waits_to_be_accepted() {
+    rlimit::increase_nofile_limit(8_192).unwrap();
+    let Rig { bridge, .. } = Rig::start(&["--limits-handshake=10m"]);
+    bridge.cap(Resource::Data, 4_096 * (32 << 10));
+    let mut visitors: Vec<_> = (1..4_096).map(|_| bridge.dial()).collect();
+    assert!(bridge.get("/healthz", "").ends_with("ok\n"));
+    visitors.push(bridge.dial());
+
+    let (mut next, mut status) = (bridge.dial(), [0; 12]);
+    write!(next, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    next.set_read_timeout(STALL).unwrap();
+    assert!(next.read(&mut status).is_err());
+    visitors.pop();
+    next.set_read_timeout(Some(PATIENCE)).unwrap();
+    next.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 200");
+}
+
+#[test]
+fn a_bridge_that_is_short_of_files_says_so_and_recovers() {
+    let rig = Rig::start(&["--limits-connections=10000000"]);
+    assert!(rig.bridge.log().contains("too few open files"));
+    rig.bridge.cap(Resource::Nofile, 1);
+    let waiting = rig.bridge.dial();
+    eventually("it says why it does not accept", || {
+        rig.bridge.log().contains("Too many open files")
+    });
+    rig.bridge.cap(Resource::Nofile, 64);
+    Page::over(waiting, "/").unwrap();
+}
