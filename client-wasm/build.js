@@ -8,35 +8,43 @@ import { build } from "esbuild";
 process.chdir(fileURLToPath(new URL(".", import.meta.url)));
 rmSync("dist", { recursive: true, force: true });
 
-/** Gives what it prints. */
-function run(command) {
+// Standard output is kept for the figures of the scripts that follow a build.
+function run(command, output = process.stderr) {
   const [program, ...args] = command.split(" ");
-  return execFileSync(program, args, { stdio: ["ignore", "pipe", "inherit"], encoding: "utf8" });
+  execFileSync(program, args, { stdio: ["ignore", output, process.stderr] });
 }
 
-/**
- * Functions that are alike compress well, so they are left whole and put side by side. The names of
- * imports end in hashes, which do not compress, so the module and its glue get short ones.
- */
-function optimise(module, glue) {
-  const flags = [
-    "--low-memory-unused --zero-filled-memory --one-caller-inline-max-function-size=30",
-    "-O3 --shrink-level=1 --reorder-functions-by-name --strip-producers",
-    "--minify-imports-and-exports-and-modules",
-  ];
-  const printed = run(`wasm-opt ${flags.join(" ")} ${module} -o ${module}`);
-  const renamed = new Map(Array.from(printed.matchAll(/^(\S+) => (\S+)$/gm), (it) => it.slice(1)));
-  const rename = (whole, before, name) => (renamed.has(name) ? before + renamed.get(name) : whole);
-  const source = readFileSync(glue, "utf8").replace('"./engine_bg.js":', "a:");
-  writeFileSync(glue, source.replace(/(\bwasm\.|^ +(?=__wb\w+:))(\w+)/gm, rename));
+/** The names of imports end in hashes, which compress neither in the module nor in its glue. */
+function shortenNames(module, glue) {
+  const list = () => {
+    const compiled = new WebAssembly.Module(readFileSync(module));
+    return [...WebAssembly.Module.imports(compiled), ...WebAssembly.Module.exports(compiled)];
+  };
+  const long = list();
+  run(`wasm-opt -g --minify-imports-and-exports-and-modules ${module} -o ${module}`, "ignore");
+  const short = list();
+  const renamed = new Map(long.map(({ name }, place) => [name, short[place].name]));
+  const source = readFileSync(glue, "utf8")
+    .replace(`"${long[0].module}":`, `"${short[0].module}":`)
+    .replace(/(?<=\bwasm\.)\w+|\b__wb\w+(?=: function)/g, (name) => renamed.get(name) ?? name);
+  writeFileSync(glue, source);
+}
+
+/** Functions that are alike compress well, so they are left whole and put side by side. */
+function optimise(module) {
+  const layout = "--low-memory-unused --zero-filled-memory --strip-producers";
+  const passes = "-O3 --shrink-level=1 --one-caller-inline-max-function-size=30";
+  run(`wasm-opt ${layout} ${passes} --reorder-functions-by-name ${module} -o ${module}`);
 }
 
 /** Builds one wasm module into `folder`, and writes it there as text too. */
 function buildModule(folder, cargoArgs = "") {
   const flags = "--target web --mode no-install --no-pack --no-opt --out-name engine";
   run(`wasm-pack --quiet build ${flags} --out-dir ${folder}${cargoArgs}`);
-  optimise(`${folder}/engine_bg.wasm`, `${folder}/engine.js`);
-  const embedded = JSON.stringify(embed(readFileSync(`${folder}/engine_bg.wasm`)));
+  const module = `${folder}/engine_bg.wasm`;
+  shortenNames(module, `${folder}/engine.js`);
+  optimise(module);
+  const embedded = JSON.stringify(embed(readFileSync(module)));
   writeFileSync(`${folder}/embedded.js`, `export default ${embedded};\n`);
   const type = "declare const embedded: [string, string];\nexport default embedded;\n";
   writeFileSync(`${folder}/embedded.d.ts`, type);
@@ -85,7 +93,6 @@ buildModule(
 );
 await bundle("index", []);
 await bundle("sharding", [sharedErrors]);
-// Standard output is kept for the figures of the scripts that follow a build.
-execFileSync("tsc", ["--project", "tsconfig.json"], { stdio: ["ignore", 2, 2] });
+run("tsc --project tsconfig.json");
 for (const license of ["LICENSE-APACHE", "LICENSE-MIT"])
   copyFileSync(`../${license}`, `dist/${license}`);

@@ -3,7 +3,8 @@
 use core::time::Duration;
 
 use super::{
-    HelperError, Helpers, Runtime, Script, keys::Keys, runtime::Token, script::Period, tries::Tries,
+    HelperError, Helpers, Runtime, Script, error::require, keys::Keys, runtime::Token,
+    script::Period, tries::Tries,
 };
 use crate::{Error, Instant, args::ToArg, command::Driver, time::Span};
 
@@ -13,6 +14,7 @@ pub(super) struct Grant {
     /// number to grant.
     pub(super) script: &'static Script,
     pub(super) suffixes: &'static [&'static str],
+    pub(super) upkeep: Upkeep,
 }
 
 /// How one kind of thing is kept.
@@ -63,29 +65,32 @@ impl<D: Driver, R: Runtime, K: ToArg> Guard<D, R, K> {
 
     /// Tries until it is granted in time, or `wait` is over.
     pub(super) async fn acquire(
-        &mut self,
         helpers: &Helpers<D, R>,
-        grant: &Grant,
+        grant: &'static Grant,
+        key: K,
         permits: Option<u32>,
+        ttl: Duration,
         wait: Duration,
-    ) -> Result<(), HelperError> {
+    ) -> Result<Self, HelperError> {
+        require(permits != Some(0), "a semaphore needs at least one permit")?;
+        let mut guard = Self::new(helpers, &grant.upkeep, key, ttl)?;
         let mut tries = Tries::new(helpers, wait);
         loop {
             let sent = helpers.runtime.now();
             let (keys, args) = (
-                Keys(&self.key, grant.suffixes),
-                (self.owner, self.ttl, permits),
+                Keys(&guard.key, grant.suffixes),
+                (guard.owner, guard.ttl, permits),
             );
             match helpers.run(grant.script, keys, args).await {
                 Ok(Some(number)) => {
-                    self.number = number;
-                    if self.granted(sent) {
-                        return Ok(());
+                    guard.number = number;
+                    if guard.granted(sent) {
+                        return Ok(guard);
                     }
                     // It expires by itself if this fails. The next try has another owner, whom a
                     // release that is still on its way cannot harm.
-                    let _ = self.release().await;
-                    (self.owner, self.ended) = (Token::draw(&helpers.runtime)?, false);
+                    let _ = guard.release().await;
+                    (guard.owner, guard.ended) = (Token::draw(&helpers.runtime)?, false);
                     tries.pause(None).await?;
                 }
                 refused => tries.pause(refused.err()).await?,

@@ -11,7 +11,6 @@ use core::{
 
 use super::{
     Guard, HelperError, Helpers, Runtime, Scoped, Script, Tenure,
-    error::require,
     guard::{Grant, Upkeep},
     keys::check_derivable,
     presence,
@@ -93,19 +92,18 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
     /// Like every wait here, it tries at least once, rides out outages, and ends in
     /// [`HelperError::Busy`] or in the last try's error. If it is dropped, a grant that was on its
     /// way stays taken for `ttl`.
-    pub async fn lock<K: ToArg>(
+    pub fn lock<K: ToArg>(
         &self,
         key: K,
         ttl: Duration,
         wait: Duration,
-    ) -> Result<Guard<D, R, K>, HelperError> {
+    ) -> impl Future<Output = Result<Guard<D, R, K>, HelperError>> {
         const GRANT: Grant = Grant {
             script: &LOCK,
             suffixes: &[],
+            upkeep: LOCK_UPKEEP,
         };
-        let mut guard = Guard::new(self, &LOCK_UPKEEP, key, ttl)?;
-        guard.acquire(self, &GRANT, None, wait).await?;
-        Ok(guard)
+        Guard::acquire(self, &GRANT, key, None, ttl, wait)
     }
 
     /// [`lock`](Self::lock) without a wait: `None` if it is taken, or was granted too late to use.
@@ -139,11 +137,12 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
         const GRANT: Grant = Grant {
             script: &LEASE,
             suffixes: &["fence"],
+            upkeep: LOCK_UPKEEP,
         };
         check_derivable(&key)?;
-        let mut guard = Guard::new(self, &LOCK_UPKEEP, key, ttl)?;
-        guard.acquire(self, &GRANT, None, wait).await?;
-        Ok(Lease(guard))
+        Guard::acquire(self, &GRANT, key, None, ttl, wait)
+            .await
+            .map(Lease)
     }
 
     /// [`lease`](Self::lease) without a wait.
@@ -156,25 +155,22 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
     }
 
     /// Like [`lock`](Self::lock), for one of the `permits` of the semaphore at `key`.
-    pub async fn permit<K: ToArg>(
+    pub fn permit<K: ToArg>(
         &self,
         key: K,
         permits: u32,
         ttl: Duration,
         wait: Duration,
-    ) -> Result<Guard<D, R, K>, HelperError> {
+    ) -> impl Future<Output = Result<Guard<D, R, K>, HelperError>> {
         const GRANT: Grant = Grant {
             script: &presence::ENTER,
             suffixes: &[],
+            upkeep: Upkeep {
+                script: &presence::UPDATE,
+                suffixes: &[],
+            },
         };
-        const UPKEEP: Upkeep = Upkeep {
-            script: &presence::UPDATE,
-            suffixes: &[],
-        };
-        require(permits > 0, "a semaphore needs at least one permit")?;
-        let mut guard = Guard::new(self, &UPKEEP, key, ttl)?;
-        guard.acquire(self, &GRANT, Some(permits), wait).await?;
-        Ok(guard)
+        Guard::acquire(self, &GRANT, key, Some(permits), ttl, wait)
     }
 
     /// [`permit`](Self::permit) without a wait.

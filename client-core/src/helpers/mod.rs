@@ -86,6 +86,7 @@ pub const SCRIPTS: &[Script] = &[
 ];
 
 /// The helpers of one client. It is a few words: clone it for each task, or share a reference.
+#[derive(Clone)]
 pub struct Helpers<D, R> {
     client: Client<D>,
     runtime: R,
@@ -112,14 +113,5 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
     /// The client that they send through.
     pub fn client(&self) -> Client<D> {
         self.client
-    }
-}
-
-impl<D: Driver, R: Runtime> Clone for Helpers<D, R> {
-    fn clone(&self) -> Self {
-        Self {
-            runtime: self.runtime.clone(),
-            ..*self
-        }
     }
 }

@@ -67,7 +67,7 @@ impl<'a, D: Driver, R: Runtime> Queues<'a, D, R> {
         let mut queues = Self::reopen(client, runtime, prefix, settings)?;
         let (key, args) = (
             queues.namespace.key("meta"),
-            (FORMAT, u16::from(settings.buckets)),
+            (FORMAT, u32::from(settings.buckets)),
         );
         let [format, buckets, ..] = queues
             .run::<(), _, _>(&scripts::OPEN, key, args)

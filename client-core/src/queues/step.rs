@@ -1,6 +1,9 @@
 //! Running a script, and reading its answer.
 
-use super::{Queues, keys::Place};
+use super::{
+    Queues,
+    keys::{Key, Place},
+};
 use crate::{
     Error,
     args::ToArgs,
@@ -79,12 +82,15 @@ impl<D: Driver, R> Queues<'_, D, R> {
     ) -> Result<i64, Error> {
         let [result, unsaid, ..] = self.run::<(), _, _>(script, place, args).await?.numbers;
         if unsaid == 1 {
-            for channel in [place.items(), self.namespace.key("wake")] {
-                // The change has been made, and the periodic check makes up for a lost hint.
-                let _ = self.client.publish(channel, u16::from(place.bucket)).await;
-            }
+            self.wake(place.items(), place.bucket).await;
+            self.wake(self.namespace.key("wake"), place.bucket).await;
         }
         Ok(result)
+    }
+
+    /// The change has been made, and the periodic check makes up for a lost hint.
+    async fn wake(&self, channel: Key<'_>, bucket: u8) {
+        let _ = self.client.publish(channel, u32::from(bucket)).await;
     }
 
     /// One atomic step.

@@ -1,5 +1,6 @@
 //! A lock, a lease or a permit is a task that holds its guard. `ts/guard.ts` is the other side.
 
+use alloc::boxed::Box;
 use core::{future::poll_fn, pin::pin, task::Poll};
 
 use resplet_core::{
@@ -8,7 +9,7 @@ use resplet_core::{
 };
 
 use super::{
-    Context, Question,
+    Context, Question, Step,
     helpers::{Helpers, count},
 };
 use crate::batch::Call;
@@ -22,23 +23,28 @@ pub(super) async fn hold(
     call: &Call,
 ) -> Result<(), HelperError> {
     let (ttl, wait) = (call.duration(0), call.duration(1));
-    let granted = match kind {
-        b"lock" => helpers.lock(key, ttl, wait).await.map(|it| (0, it)),
-        b"lease" => (helpers.lease(key, ttl, wait).await).map(|it| (it.fence(), it.into_guard())),
-        _ => (helpers.permit(key, count(call, 2)?, ttl, wait).await).map(|it| (0, it)),
+    let (fence, mut guard) = if kind == b"lease" {
+        let lease: Step<'_, _, _> = Box::pin(helpers.lease(key, ttl, wait));
+        let lease = lease.await?;
+        (lease.fence(), lease.into_guard())
+    } else {
+        let guard: Step<'_, _, _> = match kind {
+            b"lock" => Box::pin(helpers.lock(key, ttl, wait)),
+            _ => Box::pin(helpers.permit(key, count(call, 2)?, ttl, wait)),
+        };
+        (0, guard.await?)
     };
-    let (fence, mut guard) = granted?;
     question.answer_count(fence);
     loop {
         cx.valid_until.set(guard.valid_until());
         cx.next_question(question).await;
-        let is_ours = match question.call.arg(0) {
-            b"isHeld" => guard.is_held().await,
-            b"renew" => guard.renew().await,
-            b"release" => guard.release().await,
+        let is_ours: Step<'_, _, _> = match question.call.arg(0) {
+            b"isHeld" => Box::pin(guard.is_held()),
+            b"renew" => Box::pin(guard.renew()),
+            b"release" => Box::pin(guard.release()),
             _ => break,
         };
-        let outcome = is_ours.map(|is_ours| question.answer(Item::Boolean(is_ours)));
+        let outcome = (is_ours.await).map(|is_ours| question.answer(Item::Boolean(is_ours)));
         question.conclude(outcome.map_err(Into::into));
     }
     let mut end = guard.scope(async |it| attend(cx, question, it).await).await;
