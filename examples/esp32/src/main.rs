@@ -15,10 +15,13 @@ use esp_radio::wifi::{self, AuthenticationMethodConfig, Interface, WifiControlle
 use greenhouse::{Board, Config};
 use static_cell::StaticCell;
 
-const SSID: &str = env!("WIFI_SSID");
-const PASSWORD: &str = env!("WIFI_PASSWORD");
+const SSID: &str = env!("WIFI_SSID", "set WIFI_SSID to the network's name");
+const PASSWORD: &str = env!(
+    "WIFI_PASSWORD",
+    "set WIFI_PASSWORD, empty for an open network"
+);
 // A bad URL stops the build.
-const CONFIG: Config = Config::expect_url(env!("REDIS_URL"));
+const CONFIG: Config = Config::expect_url(env!("REDIS_URL", "set REDIS_URL=redis://HOST"));
 
 static SOCKETS: StaticCell<StackResources<{ greenhouse::SOCKETS }>> = StaticCell::new();
 

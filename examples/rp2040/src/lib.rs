@@ -14,7 +14,7 @@ use greenhouse::{Board, Config};
 use static_cell::StaticCell;
 
 // A bad URL stops the build.
-const CONFIG: Config = Config::expect_url(env!("REDIS_URL"));
+const CONFIG: Config = Config::expect_url(env!("REDIS_URL", "set REDIS_URL=redis://HOST"));
 
 /// Makes a network stack that gets its address by DHCP, whenever its link comes up.
 pub fn network<D: Driver>(driver: D) -> (Stack<'static>, Runner<'static, D>) {

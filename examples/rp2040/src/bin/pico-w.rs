@@ -16,8 +16,11 @@ use embassy_rp::{bind_interrupts, dma};
 use embassy_time::{Duration, Timer, WithTimeout};
 use static_cell::StaticCell;
 
-const SSID: &str = env!("WIFI_SSID");
-const PASSWORD: &str = env!("WIFI_PASSWORD");
+const SSID: &str = env!("WIFI_SSID", "set WIFI_SSID to the network's name");
+const PASSWORD: &str = env!(
+    "WIFI_PASSWORD",
+    "set WIFI_PASSWORD, empty for an open network"
+);
 const _: () = assert!(SSID.len() <= 32, "WIFI_SSID is too long");
 const _: () = assert!(PASSWORD.len() <= 64, "WIFI_PASSWORD is too long");
 
