@@ -1,4 +1,5 @@
-//! What any relay that copies must spend: this one has no WebSocket, parser, policy or event loop.
+//! What a relay that copies must spend on one connection: this one has no WebSocket, parser, policy
+//! or event loop. With many connections, its threads cost more than an event loop would.
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};

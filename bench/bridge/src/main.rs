@@ -2,7 +2,8 @@
 //!
 //! Standard output is one JSON line a row. `RESPLET_BRIDGE` (a release build), `RESPLET_WEBSOCKIFY`
 //! and `RESPLET_REDIS_SERVER` name the programs; `cargo xtask bench` sets them. Arguments choose
-//! ids: `bridge-cpu`, `bridge-idle`. Standard error has the [floor] of each `bridge-cpu` row.
+//! ids: `bridge-cpu`, `bridge-idle`. Standard error has the [floor] of the
+//! `bridge-cpu` rows with one connection.
 
 mod floor;
 mod relay;
@@ -98,10 +99,12 @@ fn cpu(server: &Server, row: &str, flags: &[&str], load: Load) {
         samples[ROUNDS / 2] as f64 / (load.pages * load.depth * load.turns) as f64
     });
     print("bridge-cpu", row, [ours, peer], "ns");
-    let ratio = peer / floor;
-    eprintln!(
-        "{row}: a relay that only reads and writes takes {floor:.1} ns, a ratio of {ratio:.1}"
-    );
+    if load.pages == 1 {
+        let ratio = peer / floor;
+        eprintln!(
+            "{row}: a relay that only reads and writes takes {floor:.1} ns, a ratio of {ratio:.1}"
+        );
+    }
 }
 
 /// What a connection that has been used adds to the relay's memory. Websockify forks for each, so it
