@@ -57,6 +57,31 @@ fn the_lease_is_refreshed_while_a_handler_runs() {
     });
 }
 
+/// Ruvio replays its log by the present clock, when the lease's earlier expiries have passed.
+#[test]
+fn a_refreshed_lease_outlives_a_restart_of_ruvio() {
+    block_on(async {
+        let mut server = Server::durable(Kind::Ruvio, &[]);
+        let settings = Settings {
+            buckets: 1,
+            refresh: SHORT,
+            ..CALM
+        };
+        let queues = open(&server, settings).await;
+        fill(&queues, "fan", &["a"]).await;
+        let restart = async |_: Job<'_, ()>| {
+            let lease = "jobs:{jobs:00}:lease:fan";
+            server.run(&["PEXPIRE", lease, "2000"]);
+            until(async || server.command::<i64>(&["PTTL", lease]) > 2000).await;
+            sleep(10 * SHORT).await;
+            server.restart();
+            assert!(server.command::<i64>(&["PTTL", lease]) > 0);
+            Verdict::Done
+        };
+        assert_eq!(queues.drain("fan", restart).await.unwrap().left, 0);
+    });
+}
+
 #[test]
 fn the_report_of_a_consumer_that_lost_its_lease_is_refused() {
     on_each_server(async |server, _| {
