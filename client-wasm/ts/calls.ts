@@ -25,15 +25,11 @@ type Settle = (value: unknown) => void;
 export class Calls implements Receiver {
   readonly ids = new Ids();
   readonly #resolvers: (Settle | undefined)[] = [];
-  #nextId = 0;
-  // One executor for all promises saves a closure for each.
-  readonly #executor = (resolve: Settle) => {
-    this.#resolvers[this.#nextId] = resolve;
-  };
 
   promise<T>(id: number): Promise<T> {
-    this.#nextId = id;
-    return new Promise(this.#executor) as Promise<T>;
+    return new Promise((resolve) => {
+      this.#resolvers[id] = resolve as Settle;
+    });
   }
 
   resolve(id: number, value: unknown): void {
