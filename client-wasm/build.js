@@ -78,6 +78,19 @@ function bundle(name, plugins) {
   });
 }
 
+/** wasm-bindgen writes an enum as an object with a map back. As TypeScript's, it becomes numbers. */
+const inlinedEnums = {
+  name: "inlined-enums",
+  setup: (build) =>
+    build.onLoad({ filter: /\bengine\.js$/ }, ({ path }) => ({
+      loader: "ts",
+      contents: readFileSync(path, "utf8").replace(
+        /const (\w+) = Object\.freeze\((\{.*?\n\})\);/gs,
+        (_, name, members) => `enum ${name} ${members.replace(/: (\d+), ".*/g, " = $1,")}`,
+      ),
+    })),
+};
+
 /** Both entry points must throw errors of one class. */
 const sharedErrors = {
   name: "shared-errors",
@@ -91,7 +104,7 @@ buildModule(
   "pkg/sharding",
   " -- --no-default-features --features sharding --target-dir ../target/sharding",
 );
-await bundle("index", []);
+await bundle("index", [inlinedEnums]);
 await bundle("sharding", [sharedErrors]);
 run("tsc --project tsconfig.json");
 for (const license of ["LICENSE-APACHE", "LICENSE-MIT"])
