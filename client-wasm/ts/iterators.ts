@@ -20,6 +20,8 @@ export interface Delivery<S = string> {
   ack(): Promise<boolean>;
 }
 
+type Fields<S> = Delivery<S>["fields"];
+
 /**
  * The core routes each step: in a cluster or a fleet, its cursor leads through every primary.
  * @internal
@@ -46,20 +48,25 @@ export async function* readGroup<S>(
   ack: (id: string) => Promise<boolean>,
 ): AsyncGenerator<Delivery<S>, void> {
   const task = start();
+  const fieldsOf = (from: number, to: number): Promise<Fields<S>[]> =>
+    task.ask<Fields<S>[]>(Job.Resume, [from, to], binary).catch(async (error) => {
+      if (!(error instanceof RespletError && error.code === "NOT_TEXT")) throw error;
+      if (to - from === 1) return [error];
+      // An entry that is not text must spoil no other.
+      const half = (from + to) >> 1;
+      return [...(await fieldsOf(from, half)), ...(await fieldsOf(half, to))];
+    });
   try {
     for (let job = Job.ReadGroup; ; job = Job.Resume) {
-      const [id, fields] = await Promise.all([
-        task.ask<string>(job, job === Job.Resume ? [] : args),
-        task.ask<Delivery<S>["fields"]>(Job.Resume, [], binary).catch(unreadable),
-      ]);
-      yield { id, fields, ack: () => ack(id) };
+      const ids = await task.ask<string[]>(job, job === Job.Resume ? [] : args);
+      const fields = await fieldsOf(0, ids.length);
+      for (const [index, id] of ids.entries()) {
+        // The next question says why.
+        if (task.hasEnded) break;
+        yield { id, fields: fields[index] as Fields<S>, ack: () => ack(id) };
+      }
     }
   } finally {
     task.end();
   }
-}
-
-function unreadable(error: unknown): RespletError {
-  if (error instanceof RespletError && error.code === "NOT_TEXT") return error;
-  throw error;
 }

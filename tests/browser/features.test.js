@@ -124,6 +124,18 @@ underBothProtocols(["redis"], (inPage) => {
     ]);
   });
 
+  it("gives none of the entries that it has fetched once it is aborted", async () => {
+    const results = await inPage(async ({ db }) => {
+      await Promise.all([1, 2].map((n) => db.call("XADD", "s", `${n}-0`, "n", n)));
+      const stop = new AbortController();
+      const reader = db.withSignal(stop.signal).readGroup("s", "g", "me", { create: "start" });
+      const { value } = await reader.next();
+      stop.abort("stop");
+      return [value.id, await reader.next().catch((reason) => reason)];
+    });
+    assert.deepEqual(results, ["1-0", "stop"]);
+  });
+
   it("loads a script that the server lacks, and runs it exactly once", async () => {
     const results = await inPage(async ({ openRelayed, relay, code }) => {
       const db = await openRelayed();

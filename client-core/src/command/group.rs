@@ -121,6 +121,16 @@ impl<D: Driver, F: FromReply, const N: usize, K: ToArg, G: ToArg, C: ToArg>
         self.read(false).await
     }
 
+    /// The next entry, if it came with an earlier one. Nothing is sent.
+    pub fn next_fetched(&mut self) -> Option<Delivery<F>> {
+        loop {
+            if let Some(StreamEntry { id, fields }) = self.fetched.pop()? {
+                let Caught(fields) = fields;
+                return Some(Delivery { id, fields });
+            }
+        }
+    }
+
     /// Marks an entry as done, and says whether it was still pending.
     pub fn ack(&self, id: StreamId) -> Call<D, impl ToArgs, Reply<bool>> {
         let command = ("XACK", &self.key, &self.group, id);
@@ -130,11 +140,8 @@ impl<D: Driver, F: FromReply, const N: usize, K: ToArg, G: ToArg, C: ToArg>
     async fn read(&mut self, wait: bool) -> Result<Option<Delivery<F>>, Error> {
         let mut create_at = self.create_at;
         loop {
-            while let Some(entry) = self.fetched.pop() {
-                if let Some(StreamEntry { id, fields }) = entry {
-                    let Caught(fields) = fields;
-                    return Ok(Some(Delivery { id, fields }));
-                }
+            if let Some(delivery) = self.next_fetched() {
+                return Ok(Some(delivery));
             }
             let was_in_doubt = mem::replace(&mut self.in_doubt, true);
             let outcome = match was_in_doubt {

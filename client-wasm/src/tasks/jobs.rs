@@ -50,7 +50,8 @@ pub enum Job {
     /// Takes keys, and then how each run of the body ended. Answers whether to run it.
     Watch,
     /// Takes a key, a group, a consumer, and `start`, `end` or nothing for where to create the
-    /// group. Answers with an entry's id and with its fields, in turns.
+    /// group. Answers with the ids of some entries. Then it takes a range of those and answers with
+    /// their fields, or takes nothing and fetches more.
     ReadGroup,
     /// Answers whether the servers are a cluster.
     IsCluster,
@@ -245,13 +246,28 @@ async fn read_group(cx: &Context, question: &mut Question) -> Result<(), Error> 
         _ => reader,
     };
     loop {
-        let delivery = reader.next().await?;
-        let mut id = Vec::new();
-        args::append(&delivery.id, 0, &mut id)?;
-        question.answer(Item::whole(&id));
-        cx.next_question(question).await;
-        question.call.shape = &Shape::Map(&Shape::Any);
-        question.answer_with(&delivery.fields?);
-        cx.next_question(question).await;
+        let (mut next, mut all_fields) = (Some(reader.next().await?), Vec::new());
+        question.answer(Item::List(None));
+        while let Some(delivery) = next {
+            let mut id = Vec::new();
+            args::append(&delivery.id, 0, &mut id)?;
+            question.answer(Item::whole(&id));
+            all_fields.push(delivery.fields?);
+            next = reader.next_fetched();
+        }
+        question.answer(Item::End);
+        loop {
+            cx.next_question(question).await;
+            if question.call.arg_count() == 0 {
+                break;
+            }
+            let [start, end] = [0, 1].map(|index| question.call.integer(index) as usize);
+            question.call.shape = &Shape::List(&Shape::Map(&Shape::Any));
+            question.answer(Item::List(None));
+            for fields in &all_fields[start..end] {
+                question.answer_with(fields);
+            }
+            question.answer(Item::End);
+        }
     }
 }
