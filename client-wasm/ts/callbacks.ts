@@ -6,7 +6,7 @@ export class Callbacks {
   #queue: (() => void)[] = [];
 
   schedule(task: () => void): void {
-    if (this.#queue.push(task) === 1) queueMicrotask(() => this.#run());
+    if (this.#queue.push(task) === 1) Promise.resolve().then(() => this.#run());
   }
 
   #run(): void {

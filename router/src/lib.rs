@@ -42,6 +42,8 @@ pub fn special_flag(name: &[u8], subcommand: &[u8]) -> Flags {
             .zip([name, subcommand]);
         words.all(|(listed, given)| listed.eq_ignore_ascii_case(given))
     };
-    let row = table::SPECIAL.iter().find(|(listed, _)| is_named(listed));
+    let initial = name.first().map(u8::to_ascii_uppercase);
+    let mut rows = table::SPECIAL.iter();
+    let row = rows.find(|(listed, _)| listed.bytes().next() == initial && is_named(listed));
     row.map_or(Flags::empty(), |&(_, flag)| flag)
 }
