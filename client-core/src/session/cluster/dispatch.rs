@@ -210,6 +210,8 @@ impl<M: Memory> Cluster<M> {
             return self.next_leased_step(links, cx, lease, (route, trip), id, is_paused);
         }
         let (link, ready_link) = (node.link, node.ready_link(links));
+        // Its slot may have lost its owner since a redirect, and the gates are kept at the owner.
+        self.guess_owner(route, id);
         let is_free = !is_paused && !self.is_behind(cx, index, link);
         if let Some(link) = ready_link.filter(|_| is_free) {
             self.note_link(cx, route, link as u8);

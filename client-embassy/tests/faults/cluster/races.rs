@@ -119,3 +119,22 @@ async fn a_redirect_gives_no_more_time_to_a_command_that_is_longer_than_the_buff
     assert_eq!(call.result().await, unknown(Cause::TimedOut));
     assert_elapsed(start, TIMEOUT);
 }
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn a_call_that_was_moved_to_a_node_which_the_table_omits_is_not_overtaken() {
+    let servers = Servers::cluster(&[]).with_refresh_period(Some(TIMEOUT / 5));
+    let (redis, net, mut one) = seeded::<3>(servers, TABLE).await;
+    let _first = spawn(redis.incr("a"));
+    let mut two = node(&net, "two:7002").await;
+    two.expect("INCR a").await;
+    one.answer("CLUSTER SLOTS", "*2 *3 :8192 :16383 *2 $3 two :7002")
+        .await;
+    settle().await;
+    two.send_error("MOVED 15495 three:7003");
+    let _connecting = net.accept().await;
+    one.send("*3 :0 :8191 *2 $3 one :7001");
+    settle().await;
+    let _second = spawn(redis.incr("{a}2"));
+    one.expect_nothing().await;
+    two.expect_nothing().await;
+}
