@@ -138,46 +138,8 @@ describe("helpers on redis", () => {
     assert.ok(turns > 1, "the two never took turns");
   });
 
-  it("keeps 50 contenders apart while the bridge restarts", async () => {
-    const results = await inPage(async ({ open, order, sleep, until }) => {
-      const clients = await Promise.all([1, 2, 3, 4, 5].map(() => open()));
-      const [inside, most] = [
-        { lease: 0, permit: 0 },
-        { lease: 0, permit: 0 },
-      ];
-      let [rounds, fence, isInOrder, isOver] = [0, 0, true, false];
-      const contend = async (db, kind) => {
-        while (!isOver) {
-          const times = [60_000, 60_000];
-          const guard = await (kind === "lease"
-            ? db.acquireLease(kind, ...times)
-            : db.permit(kind, 3, ...times));
-          most[kind] = Math.max(most[kind], ++inside[kind]);
-          if (kind === "lease")
-            [isInOrder, fence] = [isInOrder && guard.fence > fence, guard.fence];
-          await sleep(2);
-          inside[kind]--;
-          rounds += Number(kind === "lease");
-          await until(() =>
-            guard.release().then(
-              () => true,
-              () => false,
-            ),
-          );
-        }
-      };
-      const workers = Array.from({ length: 50 }, (_, i) =>
-        contend(clients[i % 5], i % 2 ? "lease" : "permit"),
-      );
-      for (let restart = 0; restart < 4; restart++) {
-        const goal = rounds + 10;
-        await until(() => rounds > goal);
-        if (restart < 3) await order("restart-bridge");
-      }
-      isOver = true;
-      await Promise.all(workers);
-      return [most, isInOrder];
-    });
-    assert.deepEqual(results, [{ lease: 1, permit: 3 }, true]);
+  it("keeps every promise to 50 contenders while the bridge restarts", async () => {
+    const run = async (kit) => (await import("/helper-suite/contention.js")).contend(kit);
+    assert.deepEqual(await inPage(run), {});
   });
 });

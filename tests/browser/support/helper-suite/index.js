@@ -7,7 +7,7 @@ import * as values from "./values.js";
 
 const checks = { ...locks, ...fills, ...values };
 
-const TIMES = {
+export const TIMES = {
   /** Outlasts every test. */
   LONG: 3_600_000,
   /** Is waited out. */
@@ -16,13 +16,13 @@ const TIMES = {
   RENEWED: 3000,
 };
 
-function same(actual, expected) {
+export function same(actual, expected) {
   const exact = (_, it) => (typeof it === "bigint" ? `${it}n` : it === undefined ? "-" : it);
   const [given, wanted] = [actual, expected].map((it) => JSON.stringify(it, exact));
   if (given !== wanted) throw new Error(`${given} is not ${wanted}`);
 }
 
-function within(number, low, high) {
+export function within(number, low, high) {
   if (!(number >= low && number <= high)) throw new Error(`${number} is not in ${low}..${high}`);
 }
 
