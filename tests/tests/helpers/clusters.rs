@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use crate::{
-    contention::History,
+    checker::History,
     harness::{Helpers, LONG, SHORT, block_on, config, forbidden, giving},
     suite,
 };
@@ -97,10 +97,9 @@ fn steps_that_remove_keys_finish_while_their_slot_moves() {
     });
 }
 
-#[test]
-fn contention_outlasts_slot_moves_and_a_restart() {
+fn contention_outlasts_slot_moves_and_a_restart(kind: Kind) {
     let args = [STEADY, ["--appendfsync", "always"]].concat();
-    let mut cluster = Cluster::start(Kind::Redis, 3, 0, &args);
+    let mut cluster = Cluster::start(kind, 3, 0, &args);
     let slot = resp_nostd::key_slot(b"shared");
     block_on(async {
         let port = cluster.nodes()[0].port();
@@ -120,4 +119,14 @@ fn contention_outlasts_slot_moves_and_a_restart() {
         })
         .await;
     });
+}
+
+#[test]
+fn contention_on_redis() {
+    contention_outlasts_slot_moves_and_a_restart(Kind::Redis);
+}
+
+#[test]
+fn contention_on_valkey() {
+    contention_outlasts_slot_moves_and_a_restart(Kind::Valkey);
 }

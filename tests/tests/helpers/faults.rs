@@ -1,4 +1,4 @@
-//! Late and lost replies, cut links, wrong clocks and missing entropy.
+//! Late and lost replies, cut links and wrong clocks.
 
 use std::time::Duration;
 
@@ -203,11 +203,10 @@ fn a_limit_that_is_cut_at_any_byte_leaves_no_immortal_key() {
     });
 }
 
-/// The host's runtime, with a clock that is ahead and perhaps with a broken source of entropy.
+/// The host's runtime, with a clock that is ahead.
 #[derive(Clone)]
 struct Skewed {
     micros: u64,
-    has_entropy: bool,
 }
 
 impl Runtime for Skewed {
@@ -221,24 +220,15 @@ impl Runtime for Skewed {
     }
 
     fn fill_random(&self, bytes: &mut [u8]) {
-        if self.has_entropy {
-            HostRuntime.fill_random(bytes);
-        }
+        HostRuntime.fill_random(bytes);
     }
 }
 
 #[test]
 fn callers_whose_clocks_are_an_hour_apart_share_one_limit() {
     relayed(async |helpers, _, _| {
-        let callers = [0, 3_600_000_000].map(|micros| {
-            helpers::Helpers::new(
-                helpers.client(),
-                Skewed {
-                    micros,
-                    has_entropy: true,
-                },
-            )
-        });
+        let callers = [0, 3_600_000_000]
+            .map(|micros| helpers::Helpers::new(helpers.client(), Skewed { micros }));
         let (mut by_window, mut by_bucket) = (0, 0);
         for caller in callers.iter().cycle().take(30) {
             let window = caller.rate_limit("window", 10, LONG / 2).await;
@@ -247,22 +237,6 @@ fn callers_whose_clocks_are_an_hour_apart_share_one_limit() {
             by_bucket += u32::from(bucket.unwrap().allowed);
         }
         assert_eq!((by_window, by_bucket), (10, 10));
-    });
-}
-
-#[test]
-fn nothing_is_owned_without_entropy() {
-    relayed(async |helpers, _, _| {
-        let runtime = Skewed {
-            micros: 0,
-            has_entropy: false,
-        };
-        let broken = helpers::Helpers::new(helpers.client(), runtime);
-        assert_eq!(
-            broken.try_lock("k", LONG).await.err(),
-            Some(HelperError::NoEntropy)
-        );
-        assert_eq!(pttl(helpers, "k").await, -2);
     });
 }
 

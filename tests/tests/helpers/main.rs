@@ -1,8 +1,10 @@
 //! Locks, leases, limits and the other helpers, through the host client on real servers.
 
+mod checker;
 mod clusters;
 mod conformance;
 mod contention;
+mod entropy;
 mod faults;
 mod harness;
 mod relay;
