@@ -10,6 +10,30 @@ import { startBridge, startChromium, startServer } from "./support/programs.js";
 const STATIC = ["--static", "examples/browser/dist"];
 const MARKUP = "<img src=x><b>bold</b>";
 
+/** Runs in the page: the luminance of its ground, and of each visible text and what is behind it. */
+function luminances() {
+  for (const transition of document.getAnimations()) transition.cancel();
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  /** Paints over what is there, as colours can be translucent. */
+  const paint = (colour) => {
+    canvas.fillStyle = colour;
+    canvas.fillRect(0, 0, 1, 1);
+    const [red, green, blue] = [...canvas.getImageData(0, 0, 1, 1).data]
+      .map((byte) => byte / 255)
+      .map((it) => (it <= 0.04045 ? it / 12.92 : ((it + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
+  };
+  const behind = (element) => {
+    if (element.parentElement) behind(element.parentElement);
+    return paint(getComputedStyle(element).backgroundColor);
+  };
+  const isText = (node) => node.nodeType === Node.TEXT_NODE && node.data.trim();
+  const texts = [...document.body.querySelectorAll("*")]
+    .filter((it) => it.checkVisibility() && [...it.childNodes].some(isText))
+    .map((it) => ({ text: it.textContent, pair: [behind(it), paint(getComputedStyle(it).color)] }));
+  return { ground: behind(document.body), texts };
+}
+
 describe("the dashboard", () => {
   let server, bridge, browser, context, device, page;
 
@@ -78,6 +102,20 @@ describe("the dashboard", () => {
     }
     assert.equal(await page.locator("img").count(), 0);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  });
+
+  it("follows the colour scheme, with readable text in both", async () => {
+    await report(1);
+    await user.shows(page, "north", "reading 1");
+    for (const colorScheme of ["light", "dark"]) {
+      await page.emulateMedia({ colorScheme });
+      const { ground, texts } = await page.evaluate(luminances);
+      assert.equal(ground < 0.5 ? "dark" : "light", colorScheme);
+      assert.ok(texts.length > 10);
+      // WCAG's least contrast for ordinary text.
+      const isFaint = ({ pair }) => (Math.max(...pair) + 0.05) / (Math.min(...pair) + 0.05) < 4.5;
+      assert.deepEqual(texts.filter(isFaint), [], colorScheme);
+    }
   });
 
   it("runs commands, says why one fails, and recalls them", async () => {
