@@ -1,5 +1,8 @@
 //! The Rust half of the npm package `resplet`: it drives `resplet-core` over WebSockets.
 //!
+//! It is a `cdylib`, so Rust programs cannot depend on it. Pages use the npm package: its README,
+//! which is this crate's too, has the set-up and examples. For Rust, see `resplet-embassy`.
+//!
 //! Crossing between JavaScript and wasm costs more than parsing, so both directions go in bulk.
 //! The calls of one microtask come in as one batch, and the replies of one WebSocket message go
 //! out as one tape. Promises and values are made in JavaScript, by the code in `ts/`.
