@@ -29,7 +29,8 @@ pub async fn run(stack: Stack<'static>) -> ! {
     greenhouse::run::<Probe>(stack, CONFIG, env!("DEVICE_NAME")).await
 }
 
-/// From the jitter of the ring oscillator: good for ports and retry delays, but not for keys.
+/// From the jitter of the ring oscillator: for ports, retry delays and owner tokens, but not
+/// for keys.
 pub fn seed() -> u64 {
     RoscRng.next_u64()
 }
