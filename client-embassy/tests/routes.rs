@@ -3,25 +3,16 @@
 use resp_nostd::key_slot;
 use resplet_core::{
     command::{Batch, Entries, route},
-    session::{Berth, Cluster, ClusterSettings, Memory, Node, Route},
+    session::{Cluster, ClusterSettings, Heap, Node, Route},
 };
-use resplet_embassy::{Address, Config, HostConnector, Resources, cluster::Sharding};
+use resplet_embassy::{Address, Config, HostConnector, Resources};
 use resplet_router::{SlotMap, SlotRange};
-
-struct Boxed;
-
-impl Memory for Boxed {
-    type Nodes = Vec<Node>;
-    type Berths = Vec<Berth>;
-    type Map = Box<SlotMap>;
-    type Sharding = Box<dyn Sharding>;
-}
 
 #[test]
 fn typed_and_raw_commands_find_the_same_route_and_allocate_nothing() {
     let map: Box<SlotMap> = Box::new(SlotMap::<[SlotRange; 3]>::new());
     let (seeds, memory) = ([Address::new("seed", 1)], (vec![Node::EMPTY], vec![], map));
-    let cluster = Cluster::<Boxed>::new(seeds, None, ClusterSettings::DEFAULT, memory).unwrap();
+    let cluster = Cluster::<Heap>::new(seeds, None, ClusterSettings::DEFAULT, memory).unwrap();
     let mut resources = Resources::<1, 64, 64>::new();
     let (redis, _runner) =
         resplet_embassy::new(HostConnector, Config::new("seed", 1), &mut resources, 0);

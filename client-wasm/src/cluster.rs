@@ -4,7 +4,7 @@ use alloc::{boxed::Box, string::String, vec, vec::Vec};
 use resp_nostd::SLOT_COUNT;
 use resplet_core::{
     config::{Address, ConfigError},
-    session::{Berth, Cluster, Memory, Node, NodeInfo},
+    session::{Berth, Cluster, Heap, Node, NodeInfo},
 };
 use resplet_router::{SlotMap, SlotRange, sharding::Sharding};
 
@@ -12,15 +12,6 @@ use crate::{calls::Page, host::Host, options::Options};
 
 /// Room for the nodes that a cluster announces.
 const ANNOUNCED_NODES: usize = 1_024;
-
-struct Heap;
-
-impl Memory for Heap {
-    type Nodes = Vec<Node>;
-    type Berths = Vec<Berth>;
-    type Map = Box<SlotMap>;
-    type Sharding = Box<Host>;
-}
 
 /// The application places a fleet's keys, so that a page with no fleet downloads no ring.
 impl Sharding for Host {
@@ -52,7 +43,8 @@ pub fn servers(host: &Host, options: &Options) -> Result<Servers, ConfigError> {
         Box::new(SlotMap::<[SlotRange; SLOT_COUNT as usize]>::new()) as Box<SlotMap>,
     );
     let addresses = listed.iter().map(|(name, port)| Address::new(name, *port));
-    let cluster = Cluster::<Heap>::new(addresses, sharding, options.cluster_settings(), memory)?;
+    let cluster =
+        Cluster::<Heap<Host>>::new(addresses, sharding, options.cluster_settings(), memory)?;
     Ok(Box::new(cluster))
 }
 

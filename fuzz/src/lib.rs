@@ -6,21 +6,21 @@ use resplet_core::{
     config::Config,
     reply::Item,
     session::{
-        Berth, CallId, Cluster, ClusterSettings, Flow, FrontEnd, Link, MIN_INPUT_CAPACITY, Memory,
+        Berth, CallId, Cluster, ClusterSettings, Flow, FrontEnd, Heap, Link, MIN_INPUT_CAPACITY,
         Node, Reader, Session, Slot, Subscriptions, Terms,
     },
 };
-use resplet_router::{Sharding, SlotMap, SlotRange};
+use resplet_router::{SlotMap, SlotRange};
 
 const LINKS: usize = 2;
 const CONFIG: Config = Config::new("a", 1);
 
-pub struct Heap;
+pub struct Fuzzed;
 
-impl FrontEnd for Heap {
+impl FrontEnd for Fuzzed {
     type Slots = Vec<Slot>;
     type Links = Vec<Link>;
-    type Cluster = Box<Cluster<Self>>;
+    type Cluster = Box<Cluster<Heap>>;
 
     fn wake(&mut self, _: CallId) {}
 
@@ -29,13 +29,6 @@ impl FrontEnd for Heap {
     fn subscriptions(&mut self) -> Option<&mut dyn Subscriptions> {
         None
     }
-}
-
-impl Memory for Heap {
-    type Nodes = Vec<Node>;
-    type Berths = Vec<Berth>;
-    type Map = Box<SlotMap>;
-    type Sharding = Box<dyn Sharding>;
 }
 
 struct Show<F>(F);
@@ -52,9 +45,9 @@ impl<F: FnMut(Item<'_>, bool)> Reader for Show<F> {
 }
 
 /// A client that has room for few nodes and few ranges, and that `is_routed` or has one server.
-pub fn session(is_routed: bool) -> Session<Heap> {
+pub fn session(is_routed: bool) -> Session<Fuzzed> {
     let (slots, links) = (vec![Slot::EMPTY; 4], vec![Link::EMPTY; LINKS]);
-    let mut session = Session::new(Heap, slots, links, CONFIG.settings, 1);
+    let mut session = Session::new(Fuzzed, slots, links, CONFIG.settings, 1);
     if is_routed {
         let map: Box<SlotMap> = Box::new(SlotMap::<[SlotRange; 4]>::new());
         let memory = (vec![Node::EMPTY; 3], vec![Berth::EMPTY; LINKS], map);
@@ -67,7 +60,7 @@ pub fn session(is_routed: bool) -> Session<Heap> {
 
 /// Makes a call, and gives `input` to whichever link has last written. `show` sees the reply.
 pub fn converse(
-    session: &mut Session<Heap>,
+    session: &mut Session<Fuzzed>,
     terms: Terms,
     mut input: &[u8],
     show: impl FnMut(Item<'_>, bool),
@@ -104,7 +97,7 @@ pub fn converse(
     }
 }
 
-fn write(session: &mut Session<Heap>, link: usize) -> bool {
+fn write(session: &mut Session<Fuzzed>, link: usize) -> bool {
     let mut room = [0; 256];
     let mut outbox = Outbox::new(&mut room);
     while session.poll_encode(link).is_some() {

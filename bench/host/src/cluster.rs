@@ -5,20 +5,22 @@ use std::hint::black_box;
 use redis::{AsyncCommands, cluster::ClusterClient, cluster_routing::Slot};
 use resplet_core::{
     command::{Batch, Entry, route},
-    session::{Atlas, Berth, Cluster, ClusterSettings, Memory, Node, Route},
+    session::{Atlas, Cluster, ClusterSettings, Heap, Node, Route},
 };
 use resplet_embassy::{
     Address, Client, Config, HostConnector, Resources,
-    cluster::{self, ClusterResources, Servers, Sharding},
+    cluster::{self, ClusterResources, Servers},
 };
 use resplet_router::{SlotMap, SlotRange};
 use resplet_tests::Kind;
 
-use crate::{TIMEOUT, get::in_tasks, race::Race};
+use crate::{
+    TIMEOUT,
+    get::{TASKS, VALUE, check},
+    race::{Race, in_tasks},
+};
 
 const KEYS: usize = 100;
-const VALUE: [u8; 256] = [b'v'; 256];
-const TASKS: usize = 64;
 
 fn keys() -> &'static [String] {
     Vec::leak(
@@ -26,15 +28,6 @@ fn keys() -> &'static [String] {
             .map(|n| format!("sensor:{}:temp", n * 7919))
             .collect(),
     )
-}
-
-struct Boxed;
-
-impl Memory for Boxed {
-    type Nodes = Vec<Node>;
-    type Berths = Vec<Berth>;
-    type Map = Box<SlotMap>;
-    type Sharding = Box<dyn Sharding>;
 }
 
 /// From a typed `GET` to its node. The peer's routing is not public, so it only hashes the key.
@@ -55,7 +48,7 @@ pub async fn run_routing(redis: Client<'_>) {
             map.assign(slot..=slot, slot / run % nodes);
         }
         let memory = (vec![Node::EMPTY], Vec::new(), map);
-        let cluster = Cluster::<Boxed>::new(
+        let cluster = Cluster::<Heap>::new(
             [Address::new("seed", 1)],
             None,
             ClusterSettings::DEFAULT,
@@ -112,7 +105,6 @@ pub async fn run_rates() {
     for key in keys {
         ours.set(key, VALUE).await.unwrap();
     }
-    let check = |value: Option<Vec<u8>>| assert!(value.is_some_and(|value| value == VALUE));
 
     let with_ours = async || {
         in_tasks(TASKS, || async move {

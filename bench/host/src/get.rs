@@ -6,12 +6,12 @@ use redis::{AsyncCommands, Commands};
 
 use crate::{
     Clients,
-    race::{Race, Results},
+    race::{Race, Results, in_tasks},
 };
 
 const KEY: &str = "bench:value";
-const VALUE: [u8; 256] = [b'v'; 256];
-const TASKS: usize = 64;
+pub const VALUE: [u8; 256] = [b'v'; 256];
+pub const TASKS: usize = 64;
 const PIPELINE: usize = 100;
 const ROUND_TRIPS: usize = 200;
 
@@ -52,7 +52,7 @@ impl Peer {
     }
 }
 
-fn check(value: Option<Vec<u8>>) {
+pub fn check(value: Option<Vec<u8>>) {
     assert!(value.is_some_and(|value| value == VALUE));
 }
 
@@ -124,12 +124,5 @@ fn get_with_peer(clients: &Clients) -> impl Future<Output = ()> + use<> {
         for _ in 0..ROUND_TRIPS {
             check(redis.get(KEY).await.unwrap());
         }
-    }
-}
-
-pub async fn in_tasks<F: Future<Output = ()> + Send + 'static>(count: usize, task: impl Fn() -> F) {
-    let tasks: Vec<_> = (0..count).map(|_| tokio::spawn(task())).collect();
-    for task in tasks {
-        task.await.unwrap();
     }
 }

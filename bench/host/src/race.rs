@@ -113,3 +113,11 @@ impl Results {
 fn cpu_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).expect("CPU time is positive")
 }
+
+/// Runs `count` tasks at once, to their ends.
+pub async fn in_tasks<F: Future<Output = ()> + Send + 'static>(count: usize, task: impl Fn() -> F) {
+    let tasks: Vec<_> = (0..count).map(|_| tokio::spawn(task())).collect();
+    for task in tasks {
+        task.await.unwrap();
+    }
+}

@@ -32,6 +32,8 @@ mod terms;
 
 use core::{mem, ops::DerefMut};
 
+#[cfg(feature = "alloc")]
+pub use cluster::Heap;
 pub use cluster::{
     Atlas, Berth, Cluster, ClusterSettings, Host, Layout, Memory, Node, NodeId, NodeInfo, Role,
     Route, Steer,

@@ -4,7 +4,7 @@ use redis::{AsyncCommands, AsyncConnectionConfig};
 use resplet_embassy::{Resources, Script};
 
 use super::{compare, compare_each};
-use crate::{Clients, get::in_tasks, new_client, new_peer, new_peer_with};
+use crate::{Clients, new_client, new_peer, new_peer_with, race::in_tasks};
 
 pub async fn run(clients: &Clients) {
     clients.server.run(&["FLUSHALL"]);

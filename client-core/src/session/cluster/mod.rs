@@ -7,6 +7,7 @@ mod atlas;
 mod berths;
 mod dispatch;
 mod leases;
+mod memory;
 mod node;
 mod order;
 mod redirects;
@@ -15,17 +16,15 @@ mod route;
 mod table;
 mod venues;
 
-use core::{
-    ops::{Deref, DerefMut},
-    time::Duration,
-};
+use core::time::Duration;
 
-use resplet_router::{Sharding, SlotMap};
-
+#[cfg(feature = "alloc")]
+pub use self::memory::Heap;
 pub(crate) use self::redirects::Trip;
 pub use self::{
     atlas::{Atlas, Layout, NodeInfo},
     berths::Berth,
+    memory::Memory,
     node::{Host, Node, NodeId, Role},
     route::Route,
 };
@@ -41,18 +40,6 @@ use crate::{
     reply::Item,
     time::Span,
 };
-
-/// Where a front end keeps what a [`Cluster`] knows.
-pub trait Memory {
-    /// Room for the seeds and for the nodes that they announce.
-    type Nodes: DerefMut<Target = [Node]>;
-    /// One for each link of the session.
-    type Berths: DerefMut<Target = [Berth]>;
-    /// The slots' owners.
-    type Map: DerefMut<Target = SlotMap>;
-    /// What places a fleet's keys.
-    type Sharding: Deref<Target: Sharding>;
-}
 
 /// How a client treats a cluster.
 #[derive(Clone, Copy, Debug)]
