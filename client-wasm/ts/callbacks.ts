@@ -17,7 +17,7 @@ export class Callbacks {
 }
 
 /** Calls `callback`, and gives what it throws or rejects with to `onError`, so nobody else suffers. */
-export function guard(callback: () => unknown, onError: (error: unknown) => void = log): void {
+export function callSafely(callback: () => unknown, onError: (error: unknown) => void = log): void {
   try {
     const result = callback();
     if (result instanceof Promise) result.catch(onError);

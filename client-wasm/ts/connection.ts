@@ -1,7 +1,7 @@
 // Joins the methods of a client to its engine. The engine's `Host` is this class: see `src/host.rs`.
 
 import { type Change, Engine, Form, Job, type Kind } from "../pkg/engine.js";
-import { Callbacks, guard } from "./callbacks.js";
+import { Callbacks, callSafely } from "./callbacks.js";
 import { Calls } from "./calls.js";
 import { type Command, writeCommand } from "./command.js";
 import { RespletError } from "./error.js";
@@ -278,7 +278,7 @@ export class Connection {
     const event = { link, state, protocol, error };
     const { onLink } = this.#options;
     if (error?.reason === "Unreachable") this.#servers.unreachable(link);
-    if (onLink) this.#callbacks.schedule(() => guard(() => onLink(event)));
+    if (onLink) this.#callbacks.schedule(() => callSafely(() => onLink(event)));
     if (state === "ready" || error) {
       this.#onFirstOutcome?.(event);
       this.#onFirstOutcome = undefined;

@@ -1,7 +1,7 @@
 // Runs a queue's handler for the core's consumer. `src/tasks/consumers.rs` is the other side.
 
 import { Form, Job } from "../pkg/engine.js";
-import { guard, log } from "./callbacks.js";
+import { callSafely, log } from "./callbacks.js";
 import { RespletError } from "./error.js";
 import type { Task } from "./tasks.js";
 
@@ -71,14 +71,14 @@ export async function serve<S>(
       handle().then(
         () => report("done"),
         (error) => {
-          if (!signal.aborted) guard(() => onError(error));
+          if (!signal.aborted) callSafely(() => onError(error));
           report("failed");
         },
       );
       await turn.catch(() => {
         const why = "the handler is over its time, or its consumer has lost the queue";
         drop.abort(new RespletError("HANDLER_DROPPED", why));
-        if (!task.hasEnded) guard(() => onError(signal.reason));
+        if (!task.hasEnded) callSafely(() => onError(signal.reason));
       });
     }
   } finally {

@@ -1,5 +1,5 @@
 import { Change, type Engine, Kind } from "../pkg/engine.js";
-import { type Callbacks, guard, log } from "./callbacks.js";
+import { type Callbacks, callSafely, log } from "./callbacks.js";
 import { type Calls, Ids } from "./calls.js";
 import type { RespletError } from "./error.js";
 import { toBytes } from "./stage.js";
@@ -64,7 +64,7 @@ export class Subscriptions implements Receiver {
     this.#subscribers[id] = {
       ...listener,
       channel: kind === Kind.Pattern ? undefined : channel,
-      report: (error) => guard(() => onError(error)),
+      report: (error) => callSafely(() => onError(error)),
       joining,
       leaving: undefined,
       ended: undefined,
@@ -126,7 +126,7 @@ export class Subscriptions implements Receiver {
     const subscriber = this.#subscribers[id];
     if (!subscriber) return;
     this.#callbacks.schedule(() => {
-      if (!subscriber.muted) guard(() => callback(subscriber), subscriber.report);
+      if (!subscriber.muted) callSafely(() => callback(subscriber), subscriber.report);
     });
   }
 }
