@@ -1,7 +1,7 @@
 // The bridge as it is deployed: behind TLS, with tokens, and under a page that outruns its server.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { generateKeyPairSync, sign } from "node:crypto";
 import { once } from "node:events";
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -9,9 +9,8 @@ import { createServer as createHttpsServer } from "node:https";
 import { createServer, connect as dial } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { after, before, test } from "node:test";
-import { program, startChromium, startServer } from "./support/programs.js";
+import { program, startBridge, startChromium, startServer } from "./support/programs.js";
 
 const folder = mkdtempSync(join(tmpdir(), "resplet-bridge-"));
 const config = ["--config", join(folder, "bridge.toml")];
@@ -47,26 +46,18 @@ function mint(ttl) {
   return execFileSync(program("RESPLET_BRIDGE"), args, { encoding: "utf8", env: secret }).trim();
 }
 
-async function startBridge(t, { backend = server.port, port = 0, flags = [], env = secret } = {}) {
-  const addresses = [`--listen=127.0.0.1:${port}`, `--backend=redis://127.0.0.1:${backend}`];
-  const args = [...config, ...addresses, ...flags];
-  const child = spawn(program("RESPLET_BRIDGE"), args, {
-    env,
-    stdio: ["ignore", "pipe", "ignore"],
-  });
-  t.after(() => child.kill("SIGKILL"));
-  for await (const line of createInterface({ input: child.stdout })) {
-    return { child, url: new URL(line.replace("listening on ", "")) };
-  }
-  throw new Error("the bridge did not start");
+async function deploy(t, { backend = server.port, port, flags = [], env = secret } = {}) {
+  const bridge = await startBridge(backend, [...config, ...flags], { port, env });
+  t.after(bridge.stop);
+  return { ...bridge, url: new URL(bridge.url) };
 }
 
 /** A page that the bridge serves. Its `logIn` gives a client, whose tokens last for `ttl`. */
-async function openPage(t, { url }) {
+async function openPage(t, { url, pageUrl }) {
   const page = await browser.newPage();
   t.after(() => page.close());
   await page.exposeFunction("mint", mint);
-  await page.goto(`https://${url.host}`);
+  await page.goto(pageUrl);
   await page.evaluate(async (url) => {
     const { connect } = await import("/index.js");
     globalThis.logins = 0;
@@ -93,7 +84,7 @@ async function openPage(t, { url }) {
 
 for (const protocol of [2, 3]) {
   test(`over wss://, a token confines its page, under RESP${protocol}`, async (t) => {
-    const bridge = await startBridge(t);
+    const bridge = await deploy(t);
     assert.equal(bridge.url.protocol, "wss:");
     const page = await openPage(t, bridge);
     const results = await page.evaluate(async (protocol) => {
@@ -112,7 +103,7 @@ for (const protocol of [2, 3]) {
 }
 
 test("a page from an origin that is not listed gets no socket", async (t) => {
-  const page = await openPage(t, await startBridge(t, { flags: ["--origins=https://game.test"] }));
+  const page = await openPage(t, await deploy(t, { flags: ["--origins=https://game.test"] }));
   const connecting = page.evaluate(() => logIn("1h", { timeoutMs: 1_000 }));
   await assert.rejects(connecting, /accept this page's origin/);
 });
@@ -134,7 +125,7 @@ test("an RS256 token is checked against a key set that comes over verified HTTPS
   const password = `${signed}.${sign("sha256", Buffer.from(signed), privateKey).toString("base64url")}`;
   const count = async (env) => {
     const flags = [`--jwt-jwks=https://127.0.0.1:${issuer.address().port}/keys`];
-    const page = await openPage(t, await startBridge(t, { flags, env }));
+    const page = await openPage(t, await deploy(t, { flags, env }));
     return page.evaluate(async (password) => {
       const db = await logIn("", { credentials: () => ({ password }), retry: { maxTries: 1 } });
       return db.incr("mine:rsa");
@@ -145,12 +136,12 @@ test("an RS256 token is checked against a key set that comes over verified HTTPS
 });
 
 test("tokens expire under load, and no command is lost or repeated", async (t) => {
-  const page = await openPage(t, await startBridge(t));
+  const page = await openPage(t, await deploy(t));
   await page.evaluate(async () => countUntil(await logIn("4s"), "mine:expiry", () => logins >= 3));
 });
 
 test("the bridge is replaced under load, and no command is lost or repeated", async (t) => {
-  const old = await startBridge(t);
+  const old = await deploy(t);
   const page = await openPage(t, old);
   const counting = page.evaluate(async () => {
     await countUntil(await logIn("1h"), "mine:restart", (count) => {
@@ -161,7 +152,7 @@ test("the bridge is replaced under load, and no command is lost or repeated", as
   await page.waitForFunction("globalThis.isUnderWay");
   old.child.kill("SIGTERM");
   assert.deepEqual(await once(old.child, "exit"), [0, null]);
-  await startBridge(t, { port: old.url.port });
+  await deploy(t, { port: old.url.port });
   await counting;
 });
 
@@ -175,7 +166,7 @@ test("a server that stops reading stalls the page, which loses nothing", async (
   });
   await once(valve.listen(0, "127.0.0.1"), "listening");
   t.after(() => valve.close());
-  const page = await openPage(t, await startBridge(t, { backend: valve.address().port }));
+  const page = await openPage(t, await deploy(t, { backend: valve.address().port }));
   await page.evaluate(async () => {
     const send = WebSocket.prototype.send;
     globalThis.sent = { bytes: 0, mostBuffered: 0 };

@@ -1,10 +1,10 @@
 // A page under load while its network and its bridge fail, and for a long time.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import { after, before, test } from "node:test";
-import { freePort, program, startChromium, startServer } from "./support/programs.js";
+import { meter } from "./support/meter.js";
+import { startBridge, startChromium, startServer } from "./support/programs.js";
 import { startRelay } from "./support/relay.js";
 
 const IS_FULL = Boolean(process.env.RESPLET_SOAK);
@@ -21,33 +21,25 @@ after(() => Promise.all([browser?.close(), server?.stop()]));
 
 /** A bridge that can be killed, frozen and started again, and a page that has loaded the client. */
 async function start(t) {
-  const port = await freePort();
-  const backend = `--backend=redis://127.0.0.1:${server.port}`;
-  const args = [`--listen=127.0.0.1:${port}`, backend, "--static=client-wasm/dist"];
-  let child;
+  let running;
   const bridge = {
-    url: `ws://127.0.0.1:${port}`,
     async start() {
-      child = spawn(program("RESPLET_BRIDGE"), args, { stdio: ["ignore", "pipe", "ignore"] });
-      await once(child.stdout, "data");
+      const port = running && new URL(running.url).port;
+      running = await startBridge(server.port, ["--static=client-wasm/dist"], { port });
+      bridge.url = running.url;
     },
-    kill: () => child.kill("SIGKILL") && once(child, "exit"),
-    freeze: () => child.kill("SIGSTOP"),
-    thaw: () => child.kill("SIGCONT"),
-    bytes: () => 1024 * Number(execFileSync("ps", ["-o", "rss=", "-p", `${child.pid}`])),
+    kill: () => running.stop(),
+    freeze: () => running.child.kill("SIGSTOP"),
+    thaw: () => running.child.kill("SIGCONT"),
+    bytes: () => 1024 * Number(execFileSync("ps", ["-o", "rss=", "-p", `${running.child.pid}`])),
   };
   await bridge.start();
   t.after(bridge.kill);
   const page = await browser.newPage();
   t.after(() => page.close());
-  await page.goto(`http://127.0.0.1:${port}/index.js`);
+  await page.goto(`${running.pageUrl}/index.js`);
+  await page.evaluate(meter);
   await page.evaluate(async () => {
-    WebAssembly.Instance = class extends WebAssembly.Instance {
-      constructor(...args) {
-        super(...args);
-        globalThis.wasmMemory = Object.values(this.exports).find((item) => item.buffer);
-      }
-    };
     globalThis.resplet = await import("/index.js");
   });
   return { bridge, page };
@@ -157,8 +149,7 @@ async function soak({ url, commands, reconnects }) {
     });
   }
   await db.ping();
-  for (let i = 0; i < 3; i++) await globalThis.gc({ type: "major", execution: "async" });
-  return { heap: performance.memory.usedJSHeapSize, wasm: wasmMemory.buffer.byteLength };
+  return used();
 }
 
 test(`memory stays level over ${COMMANDS} commands and ${RECONNECTS} reconnects`, async (t) => {

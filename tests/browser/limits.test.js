@@ -3,25 +3,10 @@
 
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { meter } from "./support/meter.js";
 import { useStack } from "./support/stack.js";
 
 const MIB = 1 << 20;
-
-/** Runs before the import. `used()` gives the bytes of the page's heap and of its wasm memory. */
-function meter() {
-  let memory;
-  WebAssembly.Instance = class extends WebAssembly.Instance {
-    constructor(...args) {
-      super(...args);
-      memory = Object.values(this.exports).find((item) => item instanceof WebAssembly.Memory);
-    }
-  };
-  globalThis.used = async () => {
-    // Buffers and decoded strings are freed some time after the collection that finds them.
-    for (let i = 0; i < 3; i++, await new Promise((go) => setTimeout(go, 10))) globalThis.gc();
-    return performance.memory.usedJSHeapSize + memory.buffer.byteLength;
-  };
-}
 
 describe("limits", () => {
   const inPage = useStack();
@@ -31,7 +16,8 @@ describe("limits", () => {
     const measured = `async (kit) => {
       const before = await used();
       const result = await (${test})(kit);
-      return [result, (await used()) - before];
+      const after = await used();
+      return [result, after.heap + after.wasm - before.heap - before.wasm];
     }`;
     const [result, growth] = await inPage(measured, undefined, { beforeImport: meter });
     assert.ok(growth < cap, `the page grew by ${growth} bytes`);
@@ -83,7 +69,11 @@ describe("limits", () => {
       const db = await openRelayed({ maxReplyBytes: 256 << 20 });
       const codes = [];
       for (const header of ["$200000000", "*20000000", "$2147483648", "*2147483648"]) {
-        const announce = () => relay.inject(`${header}\r\n:1\r\n`).then(() => relay.cut(1001));
+        const announce = async () => {
+          await relay.inject(`${header}\r\n:1\r\n`);
+          // Past the limit the client hangs up by itself, and a cut could hit its next socket.
+          if (header.slice(1) < 2 ** 31) await relay.cut(1001);
+        };
         codes.push(await intercept(() => code(db.call("ANY")), announce));
         await db.ping();
       }

@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { meter } from "./support/meter.js";
 import { useStack } from "./support/stack.js";
 
 describe("memory", () => {
   const inPage = useStack();
+  const metered = (test) => inPage(test, undefined, { beforeImport: meter });
 
   it("does not keep a whole message alive for one of its values", async () => {
-    const [kept, growth] = await inPage(async ({ db, sleep }) => {
+    const [kept, growth] = await metered(async ({ db }) => {
       await db.set("small", "a value that is long enough to be sliced");
       await db.set("filler", "x".repeat(40_000));
       await db.hset("hash", {
@@ -24,15 +26,10 @@ describe("memory", () => {
         }
         return kept;
       };
-      const heap = async () => {
-        // Buffers and decoded strings are freed some time after the collection that finds them.
-        for (let i = 0; i < 3; i++, await sleep(20)) globalThis.gc();
-        return performance.memory.usedJSHeapSize;
-      };
       await keep(200);
-      const before = await heap();
+      const before = await used();
       const kept = await keep(1000);
-      return [kept.length, (await heap()) - before, kept.at(-1)];
+      return [kept.length, (await used()).heap - before.heap, kept.at(-1)];
     });
     assert.equal(kept, 2000);
     // The messages come to 40 MB.
@@ -40,48 +37,35 @@ describe("memory", () => {
   });
 
   it("stays level over 2,000 connections", async () => {
-    const exposeWasm = () => {
-      WebAssembly.Instance = class extends WebAssembly.Instance {
-        constructor(...args) {
-          super(...args);
-          globalThis.wasmExports = Object.values(this.exports);
+    const [warm, final] = await metered(async ({ connect, url, until }) => {
+      const callbacks = [];
+      class Watched extends WebSocket {
+        send(bytes) {
+          callbacks.push(new WeakRef(this.onmessage));
+          super.send(bytes);
         }
+      }
+      const cycle = async (count) => {
+        for (let i = 0; i < count; i++) {
+          const onLink = () => {};
+          callbacks.push(new WeakRef(onLink));
+          const db = await connect(url, { WebSocket: Watched, onLink });
+          await Promise.all([db.subscribe("c", onLink), db.ping()]);
+          await db.close();
+        }
+        // The memory, and the tables that hold JavaScript's values for Rust.
+        const sizes = globalThis.wasmExports.filter((item) => typeof item === "object");
+        return sizes.map((item) => item.buffer?.byteLength ?? item.length);
       };
-    };
-    const [warm, final, survivors] = await inPage(
-      async ({ connect, url, until }) => {
-        const callbacks = [];
-        class Watched extends WebSocket {
-          send(bytes) {
-            callbacks.push(new WeakRef(this.onmessage));
-            super.send(bytes);
-          }
-        }
-        const cycle = async (count) => {
-          for (let i = 0; i < count; i++) {
-            const onLink = () => {};
-            callbacks.push(new WeakRef(onLink));
-            const db = await connect(url, { WebSocket: Watched, onLink });
-            await Promise.all([db.subscribe("c", onLink), db.ping()]);
-            await db.close();
-          }
-          // The memory, and the tables that hold JavaScript's values for Rust.
-          const sizes = globalThis.wasmExports.filter((item) => typeof item === "object");
-          return sizes.map((item) => item.buffer?.byteLength ?? item.length);
-        };
-        const sizes = [await cycle(100), await cycle(1900)];
-        const survivors = () => callbacks.filter((callback) => callback.deref()).length;
-        await until(() => {
-          globalThis.gc();
-          return survivors() < 20;
-        });
-        return [...sizes, survivors()];
-      },
-      undefined,
-      { beforeImport: exposeWasm },
-    );
+      const sizes = [await cycle(100), await cycle(1900)];
+      const survivors = () => callbacks.filter((callback) => callback.deref()).length;
+      await until(() => {
+        globalThis.gc();
+        return survivors() < 20;
+      });
+      return sizes;
+    });
     assert.ok(warm.length >= 2);
     assert.deepEqual(final, warm);
-    assert.ok(survivors < 20);
   });
 });

@@ -19,8 +19,8 @@ export function program(variable) {
 // Each running program has a listener for `exit`.
 process.setMaxListeners(64);
 
-function launch(path, args, cwd) {
-  const child = spawn(path, args, { cwd, stdio: ["ignore", "pipe", "ignore"] });
+function launch(path, args, options) {
+  const child = spawn(path, args, { ...options, stdio: ["ignore", "pipe", "ignore"] });
   const exited = once(child, "exit");
   const kill = () => child.kill("SIGKILL");
   process.once("exit", kill);
@@ -33,13 +33,13 @@ function launch(path, args, cwd) {
 }
 
 /** Starts a program, and waits for the line of its output that matches `ready`. */
-async function start(path, args, ready) {
-  const { child, stop } = launch(path, args);
+async function start(path, args, ready, env) {
+  const { child, stop } = launch(path, args, { env });
   for await (const line of createInterface({ input: child.stdout })) {
     const match = ready.exec(line);
     if (match) {
       child.stdout.resume();
-      return { match, stop };
+      return { match, child, stop };
     }
   }
   await stop();
@@ -64,7 +64,7 @@ async function isOpen(port) {
 async function startAmong(files, path, args, port) {
   const cwd = mkdtempSync(join(tmpdir(), "resplet-server-"));
   for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
-  const { child, stop } = launch(path, args, cwd);
+  const { child, stop } = launch(path, args, { cwd });
   child.stdout.resume();
   while (!(await isOpen(port))) {
     if (child.exitCode !== null) throw new Error(`${path} ended before it was ready`);
@@ -133,16 +133,16 @@ export async function startWebsockify(backendPort) {
   return { url: `ws://127.0.0.1:${port}`, stop };
 }
 
-export async function startBridge(backendPort, args = [], port = 0) {
+export async function startBridge(backendPort, args = [], { port = 0, env } = {}) {
   const settings = [
     "--listen",
     `127.0.0.1:${port}`,
     "--backend",
     `redis://127.0.0.1:${backendPort}`,
   ];
-  const path = program("RESPLET_BRIDGE");
-  const { match, stop } = await start(path, [...settings, ...args], /listening on (ws:\S+)/);
-  return { url: match[1], pageUrl: match[1].replace("ws", "http"), stop };
+  const [path, ready] = [program("RESPLET_BRIDGE"), /listening on (wss?:\S+)/];
+  const { match, child, stop } = await start(path, [...settings, ...args], ready, env);
+  return { url: match[1], pageUrl: match[1].replace("ws", "http"), child, stop };
 }
 
 export function startChromium(args = []) {

@@ -49,7 +49,7 @@ export function useStack({
   const ownOrders = {
     async "restart-bridge"() {
       await bridge.stop();
-      bridge = await startBridge(server.port, bridgeArgs, new URL(bridge.url).port);
+      bridge = await startBridge(server.port, bridgeArgs, { port: new URL(bridge.url).port });
     },
     shards: () => server.shards,
     ...orders,
