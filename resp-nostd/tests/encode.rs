@@ -3,24 +3,16 @@
 mod support;
 
 use fastrand::Rng;
-use resp_nostd::{Arguments, BufferTooSmall, Header, Token, encode, encoded_len};
-use support::{resp, tokens};
+use resp_nostd::{
+    Arguments, BufferTooSmall, Header, Token, encode, encoded_len, put_short_argument,
+};
+use support::{edges, resp, tokens};
 
 /// Encodes into a buffer of exactly the measured size.
 fn encoded(command: impl Arguments) -> Vec<u8> {
     let mut buffer = vec![0; encoded_len(&command)];
     assert_eq!(encode(&mut buffer, &command), Ok(buffer.len()));
     buffer
-}
-
-/// The numbers around each change in the count of digits or of bits.
-fn edges() -> impl Iterator<Item = u64> {
-    let powers = (0..20)
-        .map(|digits| 10_u64.pow(digits))
-        .chain((0..64).map(|bit| 1 << bit));
-    powers
-        .flat_map(|power| [power - 1, power, power + 1])
-        .chain([u64::MAX])
 }
 
 #[test]
@@ -117,14 +109,14 @@ fn a_short_argument_is_put_whole_or_not_at_all() {
         let mut buffer = vec![0; expected.len() + 1];
 
         let mut room = &mut buffer[2..];
-        assert!(!resp_nostd::put_short_argument(&mut room, &bytes));
+        assert!(!put_short_argument(&mut room, &bytes));
         assert_eq!(room, vec![0; expected.len() - 1]);
 
         let mut room = &mut buffer[..];
-        assert!(resp_nostd::put_short_argument(&mut room, &bytes));
+        assert!(put_short_argument(&mut room, &bytes));
         assert_eq!(room.len(), 1);
         assert_eq!(buffer[..expected.len()], expected);
     }
     let mut room = &mut [0; 2000][..];
-    assert!(!resp_nostd::put_short_argument(&mut room, &[0; 1000]));
+    assert!(!put_short_argument(&mut room, &[0; 1000]));
 }

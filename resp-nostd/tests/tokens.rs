@@ -3,7 +3,7 @@
 mod support;
 
 use resp_nostd::{MAX_LEN, MAX_STREAMED_DEPTH, Parser, Piece, StringKind, Token, Token::*};
-use support::{Method, Value, feed, resp, tokens};
+use support::{Method, Value, edges, feed, resp, tokens};
 
 #[track_caller]
 fn assert_tokens(text: &str, expected: &[Token<'_>]) {
@@ -38,11 +38,8 @@ fn scalars() {
 
 #[test]
 fn integers_are_exact() {
-    let powers = (0..63)
-        .map(|bit| 1 << bit)
-        .chain((0..19).map(|digits| 10_i64.pow(digits)));
-    let edges = powers.flat_map(|power| [power - 1, power, power + 1, -power]);
-    for value in edges.chain([i64::MIN, i64::MIN + 1, i64::MAX]) {
+    let signed = edges().map(|edge| edge as i64);
+    for value in signed.flat_map(|value| [value, value.wrapping_neg()]) {
         assert_tokens(&format!(":{value}"), &[Integer(value)]);
         assert_tokens(&format!(":{value:+}"), &[Integer(value)]);
     }

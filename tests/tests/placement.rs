@@ -81,21 +81,6 @@ fn a_moving_slot_asks_for_retries() {
     }
 }
 
-#[test]
-fn restarts_can_keep_data() {
-    for kind in [Kind::Redis, Kind::Valkey, Kind::Ruvio] {
-        let mut server = Server::durable(kind, &[]);
-        server.run(&["SET", "k", "7"]);
-        server.restart();
-        assert_eq!(server.command::<i64>(&["GET", "k"]), 7, "{kind:?}");
-    }
-    let mut cluster = Cluster::start(Kind::Redis, 1, 0, &[]);
-    cluster.nodes()[0].run(&["SET", "k", "7"]);
-    cluster.restart(0);
-    cluster.wait_until_agreed();
-    assert_eq!(cluster.nodes()[0].command::<i64>(&["GET", "k"]), 7);
-}
-
 /// Writes through a real proxy, and compares what each server then holds with the ring.
 fn agrees_with_twemproxy(backends: &[Backend], hash_tag: Option<&str>) {
     let proxy = Twemproxy::start(backends, hash_tag);

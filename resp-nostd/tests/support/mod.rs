@@ -135,3 +135,13 @@ fn join(open: &mut Option<(StringKind, Vec<u8>)>, token: Token<'_>) -> Option<Va
 pub fn resp(text: &str) -> Vec<u8> {
     format!("{text} ").replace(' ', "\r\n").into_bytes()
 }
+
+/// The numbers around each change in the count of digits or of bits.
+pub fn edges() -> impl Iterator<Item = u64> {
+    let powers = (0..20)
+        .map(|digits| 10_u64.pow(digits))
+        .chain((0..64).map(|bit| 1 << bit));
+    powers
+        .flat_map(|power| [power - 1, power, power + 1])
+        .chain([u64::MAX])
+}

@@ -71,7 +71,7 @@ fn describe(server: &Server, key: &str) -> String {
 }
 
 #[test]
-fn the_portable_keys_are_those_of_format_1() {
+fn the_keys_on_redis_are_those_of_format_1() {
     let server = Server::redis();
     let look = || {
         let mut keys: Vec<String> = server.command(&["KEYS", "*"]);

@@ -6,8 +6,7 @@ use std::process::Command;
 use resplet_tests::{Process, eventually, program};
 use tempfile::NamedTempFile;
 
-use crate::pki::{Draft, Party, TlsServer};
-use crate::trust::with_rsa_key;
+use crate::pki::{Draft, Party, TlsServer, with_rsa_key};
 
 const RUN_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/qemu/run.sh");
 

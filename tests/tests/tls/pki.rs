@@ -3,7 +3,8 @@
 use std::fs;
 
 use rcgen::{
-    BasicConstraints, Certificate, CertificateParams, DnType, IsCa, Issuer, KeyPair, date_time_ymd,
+    BasicConstraints, Certificate, CertificateParams, DnType, IsCa, Issuer, KeyPair,
+    SignatureAlgorithm, date_time_ymd,
 };
 use resplet_tests::{Kind, Server, free_port};
 use tempfile::TempDir;
@@ -105,4 +106,13 @@ impl TlsServer {
             _files: files,
         }
     }
+}
+
+pub fn with_rsa_key(draft: Draft, bits: u32, algorithm: &'static SignatureAlgorithm) -> Draft {
+    let pem = match bits {
+        2048 => include_str!("keys/test-only-rsa-2048.pem"),
+        _ => include_str!("keys/test-only-rsa-4096.pem"),
+    };
+    let key = KeyPair::from_pem_and_sign_algo(pem, algorithm).unwrap();
+    Draft { key, ..draft }
 }

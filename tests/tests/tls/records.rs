@@ -1,9 +1,12 @@
 //! Traffic over an open connection.
 
 use futures_util::future::try_join_all;
-use resplet_embassy::{Cause, Connector, Error, Meter, RetryPolicy};
+use rand_core::OsRng;
+use resplet_embassy::tls::TlsConnector;
+use resplet_embassy::{Cause, Connector, Error, HostConnector, Meter, Protocol, RetryPolicy};
 
 use crate::clients::{config, device, device_with, good_server, host, reach, run, trusting};
+use crate::impostors::showing;
 use crate::pki::{Draft, TlsServer};
 
 /// Sends and fetches values at the same time, each longer than a record.
@@ -35,7 +38,7 @@ async fn a_server_that_ignores_that_request_is_reported() {
     let padding = rcgen::CustomExtension::from_oid_content(&[2, 999], vec![0; 3000]);
     leaf.params.custom_extensions.push(padding);
     let leaf = leaf.self_signed();
-    let (port, _) = crate::impostors::showing(leaf.der().to_vec(), &leaf.key);
+    let (port, _) = showing(leaf.der().to_vec(), &leaf.key);
     let verdict = reach(device_with::<2304>(trusting(&leaf)), port).await;
     assert_eq!(verdict, Err(Cause::TlsBufferTooSmall));
 }
@@ -65,15 +68,12 @@ async fn each_connection_has_a_handshake_of_its_own() {
 async fn each_wake_takes_one_round_trip_more_than_without_tls() {
     let (root, server) = good_server();
     let (meter, mut rx, mut tx) = (Meter::new(), [0; 2304], [0; 512]);
-    let (tcp, rng) = (
-        meter.watch(resplet_embassy::HostConnector),
-        rand_core::OsRng,
-    );
-    let tls = resplet_embassy::tls::TlsConnector::new(tcp, trusting(&root), rng, &mut rx, &mut tx);
+    let tcp = meter.watch(HostConnector);
+    let tls = TlsConnector::new(tcp, trusting(&root), OsRng, &mut rx, &mut tx);
     server
         .plain
         .run(&["ACL", "SETUSER", "sensor-7", "on", ">s3cret", "~*", "+@all"]);
-    let config = config("localhost", server.port).with_protocol(resplet_embassy::Protocol::Resp2);
+    let config = config("localhost", server.port).with_protocol(Protocol::Resp2);
     let config = config.with_credentials(Some(b"sensor-7"), b"s3cret");
     let period = run(tls, config, async |redis| {
         let calls = (
@@ -84,6 +84,5 @@ async fn each_wake_takes_one_round_trip_more_than_without_tls() {
         stored.and(period)
     });
     assert_eq!(period.await, Ok(None));
-    println!("{:?}", meter.read());
     assert_eq!(meter.read().round_trips, 3);
 }

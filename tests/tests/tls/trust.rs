@@ -1,11 +1,12 @@
 //! Which servers are believed, and which clients.
 
-use rcgen::{ExtendedKeyUsagePurpose, KeyPair, PublicKeyData, SignatureAlgorithm};
+use rcgen::{ExtendedKeyUsagePurpose, KeyPair, PublicKeyData};
 use resplet_embassy::tls::{Date, DecodePrivateKey, SigningKey, Trust};
-use resplet_embassy::{Cause, HostTlsConnector, UnixTime};
+use resplet_embassy::{Cause, Error, HostTlsConnector, UnixTime};
 
 use crate::clients::{config, device, good_server, host, reach, run, today, trusting};
-use crate::pki::{Draft, Party, TlsServer};
+use crate::impostors::showing;
+use crate::pki::{Draft, Party, TlsServer, with_rsa_key};
 
 /// What both connectors make of a server that shows `chain`.
 async fn verdict(root: &Party, chain: &[&Party]) -> Result<(), Cause> {
@@ -23,15 +24,6 @@ fn root() -> Party {
 
 fn leaf() -> Draft {
     Draft::leaf("localhost")
-}
-
-pub fn with_rsa_key(draft: Draft, bits: u32, algorithm: &'static SignatureAlgorithm) -> Draft {
-    let pem = match bits {
-        2048 => include_str!("keys/test-only-rsa-2048.pem"),
-        _ => include_str!("keys/test-only-rsa-4096.pem"),
-    };
-    let key = KeyPair::from_pem_and_sign_algo(pem, algorithm).unwrap();
-    Draft { key, ..draft }
 }
 
 #[tokio::test]
@@ -140,7 +132,7 @@ async fn an_address_is_verified_unless_a_name_is_given() {
     };
     let device = || device(trusting(&root));
     assert_eq!(dial(device(), numbered.port).await, Ok(1));
-    let wrong_name = resplet_embassy::Error::NotSent(Cause::WrongServerName);
+    let wrong_name = Error::NotSent(Cause::WrongServerName);
     assert_eq!(dial(device(), named.port).await, Err(wrong_name));
     assert_eq!(
         dial(device().with_server_name("localhost"), named.port).await,
@@ -174,7 +166,7 @@ async fn an_rsa_chain_is_checked_once_rsa_is_enabled() {
         .rposition(|it| it == b"localhosu")
         .unwrap();
     forged[name + 8] = b't';
-    let (port, _) = crate::impostors::showing(forged, &genuine.key);
+    let (port, _) = showing(forged, &genuine.key);
     assert_eq!(
         reach(device().with_rsa(), port).await,
         Err(Cause::BadCertificate)
