@@ -1,5 +1,7 @@
 //! The suite and the contention checker, on clusters.
 
+use std::thread;
+
 use resplet_core::command::{Client, Driver};
 use resplet_embassy::{
     HostConnector, Resources,
@@ -97,7 +99,7 @@ fn steps_that_remove_keys_finish_while_their_slot_moves() {
     });
 }
 
-fn contention_outlasts_slot_moves_and_a_restart(kind: Kind) {
+fn contend(kind: Kind) {
     let args = [STEADY, ["--appendfsync", "always"]].concat();
     let mut cluster = Cluster::start(kind, 3, 0, &args);
     let slot = resp_nostd::key_slot(b"shared");
@@ -122,11 +124,12 @@ fn contention_outlasts_slot_moves_and_a_restart(kind: Kind) {
 }
 
 #[test]
-fn contention_on_redis() {
-    contention_outlasts_slot_moves_and_a_restart(Kind::Redis);
-}
-
-#[test]
-fn contention_on_valkey() {
-    contention_outlasts_slot_moves_and_a_restart(Kind::Valkey);
+fn contention_outlasts_slot_moves_and_a_restart() {
+    // Both mostly wait, so they run at once.
+    thread::scope(|scope| {
+        for kind in [Kind::Redis, Kind::Valkey] {
+            let named = thread::Builder::new().name(format!("contention on {kind:?}"));
+            named.spawn_scoped(scope, move || contend(kind)).unwrap();
+        }
+    });
 }
