@@ -4,6 +4,7 @@ use futures_util::future::try_join_all;
 use rand_core::OsRng;
 use resplet_embassy::tls::TlsConnector;
 use resplet_embassy::{Cause, Connector, Error, HostConnector, Meter, Protocol, RetryPolicy};
+use tokio::net::{TcpListener, TcpStream};
 
 use crate::clients::{config, device, device_with, good_server, host, reach, run, trusting};
 use crate::impostors::showing;
@@ -64,6 +65,19 @@ async fn each_connection_has_a_handshake_of_its_own() {
     assert_eq!(meter.read().connections, 2);
 }
 
+/// It passes bytes on only while the client waits, as a network's delay would. On bare loopback the
+/// server's session tickets can come between two of the client's writes, and count as an answer.
+async fn relay_on_this_thread(server: u16) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let port = listener.local_addr().unwrap().port();
+    tokio::spawn(async move {
+        let (mut client, _) = listener.accept().await?;
+        let mut server = TcpStream::connect(("127.0.0.1", server)).await?;
+        tokio::io::copy_bidirectional(&mut client, &mut server).await
+    });
+    port
+}
+
 #[tokio::test]
 async fn each_wake_takes_one_round_trip_more_than_without_tls() {
     let (root, server) = good_server();
@@ -73,7 +87,8 @@ async fn each_wake_takes_one_round_trip_more_than_without_tls() {
     server
         .plain
         .run(&["ACL", "SETUSER", "sensor-7", "on", ">s3cret", "~*", "+@all"]);
-    let config = config("localhost", server.port).with_protocol(Protocol::Resp2);
+    let port = relay_on_this_thread(server.port).await;
+    let config = config("localhost", port).with_protocol(Protocol::Resp2);
     let config = config.with_credentials(Some(b"sensor-7"), b"s3cret");
     let period = run(tls, config, async |redis| {
         let calls = (
@@ -84,5 +99,7 @@ async fn each_wake_takes_one_round_trip_more_than_without_tls() {
         stored.and(period)
     });
     assert_eq!(period.await, Ok(None));
+    // `docs/firmware.md` gives these counts.
+    println!("{:?}", meter.read());
     assert_eq!(meter.read().round_trips, 3);
 }
