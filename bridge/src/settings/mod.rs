@@ -159,7 +159,7 @@ impl Settings {
         let (tokens, limits) = (&self.tokens, &self.limits);
         let has_keys = tokens.source.is_some();
         let names = [&tokens.issuer, &tokens.audience].map(|name| !name.is_empty());
-        let conflicts: [(bool, &[&str], &str); 7] = [
+        let conflicts: [(bool, &[&str], &str); 8] = [
             (
                 has_keys && names != [true; 2],
                 KEYS,
@@ -189,6 +189,11 @@ impl Settings {
                 self.certificate.is_some() && self.identity.is_none(),
                 &["tls.certificate"],
                 "it also needs tls.key",
+            ),
+            (
+                self.queuing.is_on && self.operator_token.is_none(),
+                &["queuing"],
+                "it also needs operator_token",
             ),
             (
                 limits.low_watermark >= limits.high_watermark,

@@ -55,6 +55,7 @@ fn a_wrong_flag_is_named_with_the_cause() {
         assert!(message.starts_with(&format!("error: {flag}:")), "{message}");
         assert!(message.contains(cause), "{message}");
     }
+    assert!(complaint(&["--queuing"]).contains("also needs operator_token"));
     let empty = tempfile::NamedTempFile::new().unwrap();
     assert!(complaint(&["--config", empty.path().to_str().unwrap()]).contains("no settings"));
     assert!(complaint(&["--config", "absent.toml"]).contains("cannot read \"absent.toml\""));
