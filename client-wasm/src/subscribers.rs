@@ -7,7 +7,7 @@ use core::mem;
 
 use resplet_core::{
     reply::{Chunk, Item, Shape},
-    session::{self, Membership, Notice, Topic},
+    session::{self, Feed, Membership, Notice, Topic},
 };
 use wasm_bindgen::prelude::*;
 
@@ -103,12 +103,12 @@ impl Subscribers {
     }
 
     /// The subscribers that take the messages of `channel`, and whether each wants bytes.
-    fn listeners(&self, topic: Topic, channel: &[u8]) -> impl Iterator<Item = (usize, bool)> {
+    fn listeners(&self, feed: Feed, channel: &[u8]) -> impl Iterator<Item = (usize, bool)> {
         self.by_channel[self.first_of(channel)..]
             .iter()
             .filter_map(|&id| Some((id, self.entries[id].as_ref()?)))
             .take_while(move |(_, subscriber)| subscriber.channel == channel)
-            .filter(move |(_, it)| it.membership.topic() == topic && it.membership.is_listening())
+            .filter(move |(_, it)| it.membership.feed() == feed && it.membership.is_listening())
             .map(|(id, subscriber)| (id, subscriber.binary))
     }
 }
@@ -125,15 +125,15 @@ impl session::Subscribers for Subscribers {
 
     fn shares_channel(&self, id: usize) -> bool {
         let is_shared = |it: &Subscriber| {
-            let mut listeners = self.listeners(it.membership.topic(), &it.channel);
+            let mut listeners = self.listeners(it.membership.feed(), &it.channel);
             listeners.next().is_some()
         };
         self.entries[id].as_ref().is_some_and(is_shared)
     }
 
-    fn find_confirmed(&self, topic: Topic, channel: &[u8]) -> Option<usize> {
+    fn find_confirmed(&self, feed: Feed, channel: &[u8]) -> Option<usize> {
         let fits = |it: &Subscriber| it.membership.is_confirmed();
-        let mut ids = self.listeners(topic, channel).map(|(id, _)| id);
+        let mut ids = self.listeners(feed, channel).map(|(id, _)| id);
         ids.find(|&id| self.entries[id].as_ref().is_some_and(fits))
     }
 
@@ -149,10 +149,10 @@ impl session::Subscribers for Subscribers {
         self.notices.push((id, notice));
     }
 
-    fn begin_message(&mut self, topic: Topic, channel: &[u8]) {
+    fn begin_message(&mut self, feed: Feed, channel: &[u8]) {
         self.receivers.clear();
         let mut receivers = mem::take(&mut self.receivers);
-        receivers.extend(self.listeners(topic, channel));
+        receivers.extend(self.listeners(feed, channel));
         self.receivers = receivers;
         self.chunks = Vec::new();
         self.size = 0;

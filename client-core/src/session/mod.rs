@@ -40,7 +40,7 @@ pub use cluster::{
 };
 pub use lease::Watch;
 pub use link::{Link, LinkState, LinkStatus};
-pub use pubsub::{Membership, Notice, PubSub, Subscribers, Subscriptions, Topic};
+pub use pubsub::{Feed, Membership, Notice, PubSub, Subscribers, Subscriptions, Topic};
 pub use ring::{CallId, MAX_SLOTS, Slot};
 pub use terms::{Lease, Request, Terms};
 

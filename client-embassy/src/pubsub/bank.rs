@@ -10,7 +10,7 @@ use resplet_core::{
     Error,
     args::ToArgs,
     reply::Chunk,
-    session::{Membership, Notice, PubSub, Subscribers, Subscriptions, Topic},
+    session::{Feed, Membership, Notice, PubSub, Subscribers, Subscriptions},
 };
 
 use super::{
@@ -109,10 +109,10 @@ impl<const COUNT: usize, const BYTES: usize, const NAMES: usize> Bank<COUNT, BYT
         index::chain_of(self.index.as_flattened(), name)
     }
 
-    /// The newest subscriber of this topic and name that passes `test`.
-    fn find(&self, topic: Topic, name: &[u8], test: fn(&Membership) -> bool) -> Option<usize> {
+    /// The newest subscriber of this feed and name that passes `test`.
+    fn find(&self, feed: Feed, name: &[u8], test: fn(&Membership) -> bool) -> Option<usize> {
         index::ids(self.index.as_flattened(), self.chain_of(name)).find(|&id| {
-            let passes = |member: Membership| member.topic() == topic && test(&member);
+            let passes = |member: Membership| member.feed() == feed && test(&member);
             self.membership(id).is_some_and(passes) && self.name(id) == name
         })
     }
@@ -155,12 +155,12 @@ impl<const COUNT: usize, const BYTES: usize, const NAMES: usize> Subscribers
 
     fn shares_channel(&self, id: usize) -> bool {
         let listener =
-            |own: Membership| self.find(own.topic(), self.name(id), Membership::is_listening);
+            |own: Membership| self.find(own.feed(), self.name(id), Membership::is_listening);
         self.membership(id).and_then(listener).is_some()
     }
 
-    fn find_confirmed(&self, topic: Topic, name: &[u8]) -> Option<usize> {
-        self.find(topic, name, Membership::is_confirmed)
+    fn find_confirmed(&self, feed: Feed, name: &[u8]) -> Option<usize> {
+        self.find(feed, name, Membership::is_confirmed)
     }
 
     fn notify(&mut self, id: usize, notice: Notice) {
@@ -172,11 +172,11 @@ impl<const COUNT: usize, const BYTES: usize, const NAMES: usize> Subscribers
         }
     }
 
-    fn begin_message(&mut self, topic: Topic, name: &[u8]) {
+    fn begin_message(&mut self, feed: Feed, name: &[u8]) {
         self.arriving = self.chain_of(name);
         self.visit_arriving(|inbox, index| {
             let receiving = inbox.member(index).is_some_and(|(own, member)| {
-                member.is_listening() && member.topic() == topic && own == name
+                member.is_listening() && member.feed() == feed && own == name
             });
             if let Some(entry) = inbox.names.get_mut(index) {
                 entry.receiving = receiving;
@@ -223,7 +223,7 @@ impl<const COUNT: usize, const BYTES: usize, const NAMES: usize> InboxSet
         let ids = inbox * NAMES..inbox * NAMES + bank.inbox(inbox)?.name_count;
         for id in ids.clone() {
             // A name that is given twice counts once.
-            let newest = bank.find(topic, bank.name(id), |_| true);
+            let newest = bank.find(membership.feed(), bank.name(id), |_| true);
             if !newest.is_some_and(|twin| ids.contains(&twin)) {
                 let chain = bank.chain_of(bank.name(id));
                 index::insert(bank.index.as_flattened_mut(), chain, id);

@@ -10,7 +10,7 @@
 use core::{mem, ops::Range};
 
 use super::{
-    Arrival, Heard, Membership, Notice, Subscribers, Subscriptions, Topic, Venue,
+    Arrival, Feed, Heard, Membership, Notice, Subscribers, Subscriptions, Topic, Venue,
     frame::{Expected, Part},
     membership::Stage,
 };
@@ -129,6 +129,12 @@ impl<S: Subscribers> PubSub<S> {
         self.membership(id).is_some_and(|it| it.venue == venue)
     }
 
+    /// The feed of the frame that is being read.
+    fn feed(&self, topic: Topic) -> Feed {
+        let venue = self.heard;
+        Feed { topic, venue }
+    }
+
     fn awaits_replies(&self) -> bool {
         self.owed > 0 || self.fenced || self.mid_reply
     }
@@ -176,7 +182,9 @@ impl<S: Subscribers> PubSub<S> {
 
     /// Those that still want a shard channel which the server has ended ask for it again.
     fn evict(&mut self, name: &[u8], now: Instant) {
-        while let Some(id) = self.subscribers.find_confirmed(Topic::Shard, name)
+        while let Some(id) = self
+            .subscribers
+            .find_confirmed(self.feed(Topic::Shard), name)
             && let Some(membership) = self.membership(id)
         {
             (membership.stage, membership.venue) = (Stage::Out, Venue::DEFAULT);
@@ -302,7 +310,7 @@ impl<S: Subscribers> Subscriptions for PubSub<S> {
         }
         self.heard = arrival.venue;
         match self.expected.read(item, arrival.last) {
-            Part::Name(topic, name) => self.subscribers.begin_message(topic, name),
+            Part::Name(topic, name) => self.subscribers.begin_message(self.feed(topic), name),
             Part::MatchedChannel(chunk) => self.subscribers.continue_channel(chunk),
             Part::Payload(chunk) => self.subscribers.continue_message(chunk),
             Part::ShardEnded(name) => {

@@ -41,6 +41,14 @@ impl Venue {
     pub(in crate::session) const DEFAULT: Self = Self(0);
 }
 
+/// A topic on one link. While a channel moves to another node, its subscribers may be on two
+/// links, and each must hear only its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Feed {
+    pub(super) topic: Topic,
+    pub(super) venue: Venue,
+}
+
 /// What the server knows of a subscriber.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -73,6 +81,12 @@ impl Membership {
     /// What the subscriber's name stands for.
     pub fn topic(&self) -> Topic {
         self.topic
+    }
+
+    /// Where its messages come from.
+    pub fn feed(&self) -> Feed {
+        let (topic, venue) = (self.topic, self.venue);
+        Feed { topic, venue }
     }
 
     /// Ends the subscription. Keep the subscriber until [`Notice::Left`](super::Notice::Left).

@@ -7,7 +7,7 @@ mod machine;
 mod membership;
 
 pub use machine::PubSub;
-pub use membership::{Membership, Topic, Venue};
+pub use membership::{Feed, Membership, Topic, Venue};
 
 use crate::{
     Cause, Error, Instant,
@@ -23,18 +23,18 @@ pub trait Subscribers {
     /// The name and the membership of the subscriber with this id.
     fn get(&mut self, id: usize) -> Option<(&[u8], &mut Membership)>;
 
-    /// Whether any subscriber of this one's topic and name [is listening](Membership::is_listening).
+    /// Whether any subscriber of this one's feed and name [is listening](Membership::is_listening).
     fn shares_channel(&self, id: usize) -> bool;
 
-    /// Any subscriber of this topic and name that [is confirmed](Membership::is_confirmed).
-    fn find_confirmed(&self, topic: Topic, name: &[u8]) -> Option<usize>;
+    /// Any subscriber of this feed and name that [is confirmed](Membership::is_confirmed).
+    fn find_confirmed(&self, feed: Feed, name: &[u8]) -> Option<usize>;
 
     /// Tells one subscriber how its subscription is doing.
     fn notify(&mut self, id: usize, notice: Notice);
 
-    /// A message begins, for the subscribers of this topic and name that are listening. An earlier
+    /// A message begins, for the subscribers of this feed and name that are listening. An earlier
     /// message that has not had its last chunk was cut off, and must be forgotten.
-    fn begin_message(&mut self, topic: Topic, name: &[u8]);
+    fn begin_message(&mut self, feed: Feed, name: &[u8]);
 
     /// The next bytes of the channel that a pattern matched. They come before the message's own.
     fn continue_channel(&mut self, chunk: Chunk<'_>);

@@ -56,3 +56,33 @@ async fn subscribers_take_links_from_commands_but_never_the_last() {
     node(&net, "two:7002").await.expect("INCR a").await;
     seed.expect_nothing().await;
 }
+
+#[tokio::test(flavor = "local", start_paused = true)]
+async fn subscribers_of_a_moving_channel_hear_only_their_own_node() {
+    let (redis, net, mut seed) = seeded::<4>(Servers::cluster(&[]), TABLE).await;
+    let subscribing = spawn(redis.ssubscribe("b"));
+    let mut old = node(&net, "one:7001").await;
+    old.answer("SSUBSCRIBE b", ">3 +ssubscribe +b :1").await;
+    let mut early = subscribing.result().await.unwrap();
+
+    let _call = spawn(redis.incr("b"));
+    seed.expect("INCR b").await;
+    seed.send_error("MOVED 3300 two:7002");
+    let _commands = node(&net, "two:7002").await;
+    let subscribing = spawn(redis.ssubscribe("b"));
+    let mut new = node(&net, "two:7002").await;
+    new.answer("SSUBSCRIBE b", ">3 +ssubscribe +b :1").await;
+    let mut late = subscribing.result().await.unwrap();
+
+    new.send(">3 +smessage +b $1 2");
+    settle().await;
+    old.send(">3 +smessage +b $1 1 >3 +sunsubscribe +b :0");
+    new.answer("SSUBSCRIBE b", ">3 +ssubscribe +b :1").await;
+    new.send(">3 +smessage +b $1 3");
+    for event in [Event::Message(1), Event::Gap, Event::Message(3)] {
+        assert_eq!(early.next().await, Ok(event));
+    }
+    for number in [2, 3] {
+        assert_eq!(late.next().await, Ok(Event::Message(number)));
+    }
+}
