@@ -40,6 +40,7 @@ pub enum Cause {
     // From 1, so that `None` is zero and a client's memory starts as nothing but zeros.
     TimedOut = 1,
     /// Every slot of the ring stayed taken, or the link held by another, until the call's deadline.
+    /// In a page, other calls may also have filled the memory for arguments.
     RingFull,
     /// The call's future was not polled for the stall limit while others waited behind it.
     Stalled,
@@ -263,7 +264,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::TimedOut => "the deadline passed",
-            Self::RingFull => "other calls filled the ring or held the link until the deadline",
+            Self::RingFull => "other calls filled the ring or the memory, or held the link",
             Self::Stalled => "the call was not polled while others waited behind it",
             Self::UnknownHost => "the server's name could not be resolved",
             Self::Unreachable => "the server could not be reached",

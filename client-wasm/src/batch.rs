@@ -5,11 +5,15 @@
 //! A call [for a task](Form::Task) has two rows of [`Address`] after its arguments.
 
 use alloc::{rc::Rc, vec::Vec};
-use core::{ops::Range, time::Duration};
+use core::{
+    ops::Range,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
 
 use resp_nostd::{Arguments, Sink};
 use resplet_core::{
-    InvalidArgument,
+    Cause, Error, InvalidArgument,
     args::{self, ArgWriter, Millis, Seconds, ToArg, ToArgs},
     command::check_raw,
     commands::shapes,
@@ -65,9 +69,16 @@ pub struct Address {
 
 type Row = [u32; 3];
 
+/// The most that the batches of all clients may hold. Running out of wasm's 4 GiB would end them all.
+const MAX_HELD_BYTES: usize = 1 << 30;
+
+static HELD_BYTES: AtomicUsize = AtomicUsize::new(0);
+
 struct Batch {
     words: Vec<u32>,
     bytes: Vec<u8>,
+    /// It came when there was no room for it, so its calls are refused.
+    is_excess: bool,
 }
 
 /// One call. It keeps its batch until it ends, in case the core asks for its arguments again.
@@ -84,7 +95,7 @@ pub struct Call {
 
 /// The calls of a batch, in order.
 pub fn calls(words: Vec<u32>, bytes: Vec<u8>) -> impl Iterator<Item = Call> {
-    let batch = Rc::new(Batch { words, bytes });
+    let batch = Rc::new(Batch::new(words, bytes));
     let mut next = 0;
     core::iter::from_fn(move || {
         let &[id, form, count] = batch.rows().get(next)?;
@@ -119,7 +130,28 @@ pub fn copy<'a>(
     Ok(calls(words, bytes).collect())
 }
 
+impl Drop for Batch {
+    fn drop(&mut self) {
+        HELD_BYTES.fetch_sub(self.size(), Relaxed);
+    }
+}
+
 impl Batch {
+    fn new(words: Vec<u32>, bytes: Vec<u8>) -> Self {
+        let mut batch = Self {
+            words,
+            bytes,
+            is_excess: false,
+        };
+        let size = batch.size();
+        batch.is_excess = HELD_BYTES.fetch_add(size, Relaxed) + size > MAX_HELD_BYTES;
+        batch
+    }
+
+    fn size(&self) -> usize {
+        size_of_val(&self.words[..]) + self.bytes.len()
+    }
+
     #[inline(always)]
     fn rows(&self) -> &[Row] {
         self.words.as_chunks().0
@@ -221,7 +253,10 @@ impl Call {
 
     /// Checks the arguments, and settles the shape of the reply.
     #[inline(always)]
-    pub fn check(&mut self) -> Result<(), InvalidArgument> {
+    pub fn check(&mut self) -> Result<(), Error> {
+        if self.batch.is_excess {
+            return Err(Error::NotSent(Cause::RingFull));
+        }
         if self.is_timed() {
             for row in self.rows() {
                 self.batch.millis(row).transpose()?;

@@ -54,6 +54,25 @@ describe("limits", () => {
     assert.deepEqual(others, [1, "in", 2, 0]);
   });
 
+  it("refuses calls while a GiB of arguments waits, and takes them afterwards", async () => {
+    const test = async ({ db, openRelayed, relay, failure }) => {
+      const stuck = await openRelayed({ timeoutMs: 120_000, retry: { maxTries: 1 } });
+      const [value, waiting] = [new Uint8Array(64 << 20), []];
+      await relay.pause();
+      while (waiting.length < 15) {
+        waiting.push(failure(stuck.set("k", value)));
+        await db.ping();
+      }
+      const { code, reason } = await failure(db.set("k", value));
+      const small = await db.ping();
+      await relay.set({ refuse: true });
+      await relay.cut();
+      await Promise.all(waiting);
+      return [code, reason, small, await db.set("k", value)];
+    };
+    assert.deepEqual(await capped(test, 1400 * MIB), ["NOT_SENT", "RingFull", "PONG", true]);
+  });
+
   it("keeps nothing of a reply over maxReplyBytes", async () => {
     const results = await capped(async ({ db, open, failure }) => {
       const small = await open({ maxReplyBytes: 1000 });

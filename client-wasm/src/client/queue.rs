@@ -33,7 +33,7 @@ impl Client {
                         return Some(call);
                     }
                 }
-                Err(reason) => self.fail(Caller::Promise(call), reason.into()),
+                Err(error) => self.fail(Caller::Promise(call), error),
             }
         }
         None

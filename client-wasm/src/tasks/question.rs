@@ -40,7 +40,7 @@ impl Question {
 
     pub fn check(&mut self) -> Result<(), Error> {
         self.members.iter_mut().try_for_each(Self::check)?;
-        Ok(self.call.check()?)
+        self.call.check()
     }
 
     /// Takes the next item of the answer, in the shape that JavaScript asked for.

@@ -24,6 +24,16 @@ fn more_seeds_than_nodes_and_a_host_name_over_255_bytes_are_refused() {
 }
 
 #[test]
+fn no_client_takes_over_4096_servers() {
+    let mut memory = Box::new(const { ClusterResources::<4_097, 8, 1>::new() });
+    let seeds = vec![Address::new("h", 7002); 4_096];
+    let mut resources = Resources::<1, 64, 64>::new();
+    let (wire, servers) = (Wire(Rc::default()), Servers::cluster(&seeds));
+    let made = cluster::new(wire, SEED, servers, (&mut resources, &mut *memory), 1);
+    assert_eq!(made.map(drop), Err(ConfigError::Servers));
+}
+
+#[test]
 fn a_table_with_more_nodes_than_there_is_room_for_leaves_keys_reachable() {
     capped(async || {
         let range = |slot| format!(" *3 :{slot} :{slot} *2 $1 n :{}", slot + 1);
