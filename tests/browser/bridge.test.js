@@ -10,7 +10,13 @@ import { createServer, connect as dial } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
-import { program, startBridge, startChromium, startServer } from "./support/programs.js";
+import {
+  makeCertificate,
+  program,
+  startBridge,
+  startChromium,
+  startServer,
+} from "./support/programs.js";
 
 const folder = mkdtempSync(join(tmpdir(), "resplet-bridge-"));
 const config = ["--config", join(folder, "bridge.toml")];
@@ -18,10 +24,7 @@ const secret = { RESPLET_JWT_SECRET: "s".repeat(32) };
 let server, browser;
 
 before(async () => {
-  const curve = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
-  const uses = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-  const request = `req -x509 ${curve} -subj /CN=localhost ${uses} -keyout .key.pem -out .certificate.pem`;
-  execFileSync("openssl", request.split(" "), { cwd: folder, stdio: "ignore" });
+  makeCertificate(folder);
   cpSync("client-wasm/dist/index.js", join(folder, "index.js"));
   writeFileSync(join(folder, "index.html"), "<!doctype html><title>Test</title>");
   writeFileSync(

@@ -77,7 +77,7 @@ export async function cpu(): Promise<Row[]> {
   for (const [row, { call, result }] of Object.entries(WORK)) {
     const expected = keys.map((_, index) => result(index));
     globalThis.WebSocket = cannedSocket(expected.map(toResp).join(""));
-    const figures = await race("ws://127.0.0.1", ROUNDS, QUANTILE, async (client) => {
+    const figures = await race(ROUNDS, QUANTILE, async (client) => {
       let [messages, elapsed] = [0, 0];
       const promises = new Array<Promise<unknown>>(PER_MESSAGE);
       for (

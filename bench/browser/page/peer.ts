@@ -1,18 +1,21 @@
 // node-redis's own encoder and decoder, with the least around them that makes a client: no
 // deadlines, no reconnects, no checks. It sends one message for each microtask.
 
-import { Decoder } from "@redis/client/dist/lib/RESP/decoder.js";
+import { Decoder, RESP_TYPES } from "@redis/client/dist/lib/RESP/decoder.js";
 import encoderModule from "@redis/client/dist/lib/RESP/encoder.js";
 import { Buffer } from "buffer";
 
 const encodeCommand = encoderModule.default;
 const textEncoder = new TextEncoder();
 const textDecoder = new TextDecoder();
-const NO_TYPE_MAPPING = {};
+const AS_TEXT = {};
+const AS_BYTES = { [RESP_TYPES.BLOB_STRING]: Buffer };
+const LONG_TEXT = 256;
 
 /**
- * The peer runs on the `buffer` shim, given the browser's `TextDecoder`. With `?tuned-shim`, the
- * shim's other slow parts are rewritten too, which shows the best that this codec could do.
+ * The peer runs on the `buffer` shim, given the browser's `TextDecoder`, and its `TextEncoder` to
+ * measure long text. With `?tuned-shim`, the shim's other slow parts are rewritten too, which shows
+ * the best that this codec could do.
  */
 const TUNED = new URLSearchParams(location.search).has("tuned-shim");
 
@@ -23,10 +26,12 @@ class FastBuffer extends Uint8Array<ArrayBuffer> {
   }
 }
 
+let measureShort: (text: string) => number = Buffer.byteLength;
+
 function tuneShim(): void {
-  const scratch = new Uint8Array(1 << 16);
+  const scratch = new Uint8Array(3 * LONG_TEXT);
   Object.setPrototypeOf(FastBuffer.prototype, Buffer.prototype);
-  Buffer.byteLength = (text: string) => {
+  measureShort = (text: string) => {
     for (let i = 0; i < text.length; i++) {
       if (text.charCodeAt(i) > 0x7f) return textEncoder.encodeInto(text, scratch).written;
     }
@@ -34,9 +39,11 @@ function tuneShim(): void {
   };
 }
 
-Buffer.prototype.toString = function (this: Uint8Array) {
-  return textDecoder.decode(this);
+Buffer.prototype.toString = function (this: Uint8Array, _?: string, start?: number, end?: number) {
+  return textDecoder.decode(start === undefined ? this : this.subarray(start, end));
 };
+Buffer.byteLength = (text: string) =>
+  text.length > LONG_TEXT ? textEncoder.encode(text).length : measureShort(text);
 if (TUNED) tuneShim();
 
 export async function openSocket(url: string): Promise<WebSocket> {
@@ -48,44 +55,66 @@ export async function openSocket(url: string): Promise<WebSocket> {
   return socket;
 }
 
+export type Command = (string | Buffer)[];
+
+export type Peer = Awaited<ReturnType<typeof connectPeer>>;
+
 export async function connectPeer(url: string) {
   const socket = await openSocket(url);
   let resolvers: ((value: unknown) => void)[] = [];
   let answered = 0;
   const onReply = (value: unknown) => {
     resolvers[answered++]?.(value);
-    if (answered === resolvers.length || answered > 4096) {
+    if (answered === resolvers.length || (answered > 4096 && 2 * answered > resolvers.length)) {
       resolvers = resolvers.slice(answered);
       answered = 0;
     }
   };
-  let onPush = (_: string[]) => {};
+  const listeners = new Map<string, (message: string) => void>();
+  let typeMapping = AS_TEXT;
   const decoder = new Decoder({
     onReply,
     onErrorReply: (error) => onReply(Promise.reject(error)),
-    onPush: (push) => onPush(push.map(String)),
-    getTypeMapping: () => NO_TYPE_MAPPING,
+    onPush: ([kind, channel, message]) =>
+      kind.toString() === "message"
+        ? listeners.get(channel.toString())?.(message.toString())
+        : onReply(null),
+    getTypeMapping: () => typeMapping,
   });
   socket.onmessage = ({ data }) => decoder.write(TUNED ? new FastBuffer(data) : Buffer.from(data));
 
   let unsent = "";
+  /** What goes before `unsent`, if an argument was bytes. */
+  const parts: Uint8Array[] = [];
   const flush = () => {
-    socket.send(textEncoder.encode(unsent));
+    const last = textEncoder.encode(unsent);
+    socket.send(parts.length > 0 ? Buffer.concat([...parts.splice(0), last]) : last);
     unsent = "";
   };
-  const send = (args: string[]) => {
+  const send = (args: Command) => {
     if (unsent === "") Promise.resolve().then(flush);
-    unsent += encodeCommand(args)[0];
+    for (const piece of encodeCommand(args)) {
+      if (typeof piece === "string") unsent += piece;
+      else {
+        parts.push(textEncoder.encode(unsent), piece);
+        unsent = "";
+      }
+    }
     return new Promise((resolve) => resolvers.push(resolve));
   };
 
   await send(["HELLO", "3"]);
   return {
     send,
-    subscribe: (channel: string, onMessage: (message: string) => void) => {
-      onPush = ([kind, , message]) =>
-        kind === "message" ? onMessage(message as string) : onReply(null);
-      return send(["SUBSCRIBE", channel]);
+    /** From now on, all strings come as bytes. */
+    bytes: (args: Command) => {
+      typeMapping = AS_BYTES;
+      return send(args);
+    },
+    async subscribe(channel: string, onMessage: (message: string) => void) {
+      listeners.set(channel, onMessage);
+      await send(["SUBSCRIBE", channel]);
+      return { unsubscribe: () => send(["UNSUBSCRIBE", channel]) };
     },
     get: (key: string) => send(["GET", key]),
     incr: (key: string) => send(["INCR", key]),
@@ -94,4 +123,18 @@ export async function connectPeer(url: string) {
     hgetall: (key: string) => send(["HGETALL", key]),
     close: async () => socket.close(),
   };
+}
+
+/** Reads requests back from the messages that hold them. */
+export function commandsIn(messages: Uint8Array[]): Command[] {
+  const commands: Command[] = [];
+  const onReply = (command: Command) => commands.push(command);
+  const decoder = new Decoder({
+    onReply,
+    onErrorReply() {},
+    onPush() {},
+    getTypeMapping: () => AS_TEXT,
+  });
+  decoder.write(Buffer.concat(messages));
+  return commands;
 }

@@ -2,26 +2,24 @@
 
 import { connect } from "resplet";
 import { connectBare } from "./bare.js";
-import { type Contender, type Row, race } from "./race.js";
+import { BRIDGE, type Contender, MEDIAN, type Row, race, SETTINGS } from "./race.js";
 
 const KEY = "user:session:1000";
 const VALUE = "x".repeat(256);
-const MEDIAN = 0.5;
 const ROUNDS = 24;
 const ROUND_MS = 150;
 const IN_FLIGHT = { "in-flight-1000": 1000, "in-flight-100": 100, serial: 1 };
-const IS_CEILING = new URLSearchParams(location.search).has("ceiling");
+const IS_CEILING = SETTINGS.has("ceiling");
 
 export async function rate(): Promise<Row[]> {
-  const url = `ws://${location.host}`;
-  const setup = await connect(url);
+  const setup = await connect(BRIDGE);
   await setup.set(KEY, VALUE);
   await setup.close();
 
-  const open = IS_CEILING ? () => connectBare(url, KEY, VALUE) : connect;
+  const open = IS_CEILING ? () => connectBare(BRIDGE, KEY, VALUE) : connect;
   const rows = [];
   for (const [row, callers] of Object.entries(IN_FLIGHT)) {
-    const figures = await race(url, ROUNDS, MEDIAN, (client) => round(client, callers), open);
+    const figures = await race(ROUNDS, MEDIAN, (client) => round(client, callers), open);
     rows.push({ row, ...figures });
   }
   return rows;

@@ -1,6 +1,6 @@
 // Real servers, the bridge and Chromium, each of the caller's own and on a loopback port.
 
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
@@ -143,6 +143,16 @@ export async function startBridge(backendPort, args = [], { port = 0, env } = {}
   const [path, ready] = [program("RESPLET_BRIDGE"), /listening on (wss?:\S+)/];
   const { match, child, stop } = await start(path, [...settings, ...args], ready, env);
   return { url: match[1], pageUrl: match[1].replace("ws", "http"), child, stop };
+}
+
+/** Signs a certificate for loopback, and gives the flags with which the bridge serves it. */
+export function makeCertificate(folder) {
+  const [key, certificate] = [".key.pem", ".certificate.pem"].map((name) => join(folder, name));
+  const curve = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+  const uses = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+  const request = `req -x509 ${curve} -subj /CN=localhost ${uses}`.split(" ");
+  execFileSync("openssl", [...request, "-keyout", key, "-out", certificate], { stdio: "ignore" });
+  return ["--tls-key", key, "--tls-certificate", certificate];
 }
 
 export function startChromium(args = []) {

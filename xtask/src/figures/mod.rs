@@ -33,7 +33,13 @@ pub const SPEED: &[Figure] = &[
     ("queues", Program::Host, EachRatio(0.8)),
     ("browser-cpu", Program::Browser, MeanRatio { mean: 4.0, each: 2.0 }),
     ("browser-rate", Program::Browser, Ratios(&[3.0, 1.6, 1.0])),
+    ("browser-values", Program::Browser, EachRatio(1.0)),
+    ("browser-replies", Program::Browser, EachRatio(1.0)),
     ("browser-features", Program::Browser, EachRatio(1.0)),
+    ("browser-helpers", Program::Browser, EachRatio(1.0)),
+    ("browser-cluster", Program::Browser, EachRatio(1.0)),
+    ("browser-tls", Program::Browser, EachRatio(1.0)),
+    ("browser-load", Program::Browser, EachRatio(1.0)),
     ("bridge-cpu", Program::Bridge, EachRatio(3.0)),
     ("bridge-idle", Program::Bridge, AtMost(16_384.0)),
     ("m0-instructions", Program::Instructions, AtMost(2_500.0)),
@@ -138,6 +144,7 @@ fn browser(tools: &mut Tools, ids: &[&str]) -> Result<Vec<Row>> {
     tools.need(&programs::REDIS)?;
     tools.need(&programs::CHROMIUM)?;
     build::bridge(tools, "release")?;
+    build::cluster_starter(tools)?;
     build::web(tools)?;
     Row::parse_lines(&tools.npm_script("bench")?.args(ids).read()?)
 }
