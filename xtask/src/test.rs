@@ -1,7 +1,7 @@
 //! `cargo xtask test`: every lint and test, in every workspace.
 
 mod long;
-mod sizing;
+pub mod sizing;
 
 use std::time::Instant;
 

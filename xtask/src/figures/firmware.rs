@@ -1,4 +1,4 @@
-//! Flash, RAM and instruction counts, from the programs in `bench/firmware`.
+//! Flash, RAM and instruction counts, from the programs in `bench/firmware` and `bench/features`.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,12 +10,16 @@ use super::row::Row;
 use crate::build;
 use crate::process::{Process, Run, wait_until};
 use crate::server::Server;
+use crate::test::sizing;
 use crate::tools::Tools;
 use crate::tools::rust::{RISCV, THUMB};
 
 /// RESP2 is the peer's smaller and faster protocol.
 const PEER: &str = "embedded-redis (RESP2)";
 const RUN_LIMIT: Duration = Duration::from_secs(60);
+/// Clocks that count instructions. The first also skips every wait, which no real server allows.
+const CANNED_CLOCK: [&str; 2] = ["-icount", "shift=7,sleep=off"];
+const NETWORK_CLOCK: [&str; 2] = ["-icount", "shift=7"];
 
 /// What each client adds to the baseline, a firmware with a bare TCP socket.
 pub fn sizes(tools: &mut Tools) -> Result<Vec<Row>> {
@@ -48,20 +52,13 @@ pub fn sizes(tools: &mut Tools) -> Result<Vec<Row>> {
             "our {chip} firmware links an allocator"
         );
 
-        rows.push(row(
-            "flash",
-            chip,
-            [ours.flash, peer.flash].map(|flash| flash - baseline.flash),
-            "B",
-        ));
+        let added = |ours, peer, baseline| (ours - baseline, Some(peer - baseline));
+        let flash = added(ours.flash, peer.flash, baseline.flash);
+        rows.push(row("flash", chip, flash, "B"));
         if target == THUMB {
             let heap = figure(&run_canned(tools, "peer", "peer-heap")?, "peak")?;
-            rows.push(row(
-                "ram",
-                chip,
-                [ours.ram, peer.ram + heap].map(|ram| ram - baseline.ram),
-                "B",
-            ));
+            let ram = added(ours.ram, peer.ram + heap, baseline.ram);
+            rows.push(row("ram", chip, ram, "B"));
         }
     }
     Ok(rows)
@@ -71,13 +68,37 @@ pub fn instructions(tools: &mut Tools) -> Result<Vec<Row>> {
     let ours = run_canned(tools, "ours", "ours-instructions")?;
     let peer = run_canned(tools, "peer", "peer-instructions")?;
     let command_row = |command| {
-        let counts = [figure(&ours, command)?, figure(&peer, command)?];
+        let counts = (figure(&ours, command)?, Some(figure(&peer, command)?));
         Ok(row("m0-instructions", command, counts, "instructions"))
     };
     ["get", "set", "publish"]
         .into_iter()
         .map(command_row)
         .collect()
+}
+
+/// Each feature at sizes that grow tenfold.
+pub fn ladders(tools: &mut Tools) -> Result<Vec<Row>> {
+    let mut ours = run_canned(tools, "ours", "ours-features")?;
+    ours += &run_canned(tools, "ours", "ours-rings")?;
+    let cluster = build::firmware(tools, sizing::WORKSPACE, THUMB, "--bin cluster-ladders")?;
+    ours += &build::emulator(tools, &cluster)?
+        .args(CANNED_CLOCK)
+        .read()?;
+    let tls = build::firmware(tools, sizing::WORKSPACE, THUMB, "--bin tls-ladders")?;
+    let server = sizing::tls_server(tools, "p256")?;
+    ours += &build::emulator(tools, &tls)?
+        .args(NETWORK_CLOCK)
+        .env("REDIS_PORT", server.port.to_string())
+        .read()?;
+    let peer = run_canned(tools, "peer", "peer-features")?;
+
+    let names = ours.lines().filter_map(|line| line.split(' ').next());
+    let rows = names.map(|name| {
+        let counts = (figure(&ours, name)?, figure(&peer, name).ok());
+        Ok(row("chip-features", name, counts, "instructions"))
+    });
+    rows.collect()
 }
 
 /// One package at a time, so that no program gets the features that another turns on.
@@ -94,30 +115,27 @@ fn prove(tools: &mut Tools, firmware: &Path, database: &Server) -> Result<()> {
         .with_context(|| format!("{} does not work with a real server", firmware.display()))
 }
 
-/// Runs a program that needs no network, with a clock that counts instructions.
+/// Runs a program that needs no network.
 fn run_canned(tools: &mut Tools, package: &str, program: &str) -> Result<String> {
     let firmware = compile(tools, THUMB, package, program)?;
-    build::emulator(tools, &firmware)?
-        .args(["-icount", "shift=7,sleep=off"])
-        .read()
+    build::emulator(tools, &firmware)?.args(CANNED_CLOCK).read()
 }
 
 /// Reads a line such as `get 1200`.
 fn figure(output: &str, name: &str) -> Result<u64> {
-    let number = |line: &str| line.strip_prefix(name)?.trim().parse().ok();
+    let number = |line: &str| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok();
     output
         .lines()
         .find_map(number)
         .with_context(|| format!("the firmware reported no `{name}`"))
 }
 
-fn row(id: &str, name: &str, [ours, peer]: [u64; 2], unit: &str) -> Row {
+fn row(id: &str, name: &str, (ours, peer): (u64, Option<u64>), unit: &str) -> Row {
     Row {
         id: id.to_owned(),
         name: name.to_owned(),
         ours: ours as f64,
-        peer: peer as f64,
-        peer_name: PEER.to_owned(),
+        peer: peer.map(|figure| (figure as f64, PEER.to_owned())),
         unit: unit.to_owned(),
     }
 }

@@ -43,6 +43,7 @@ pub const SPEED: &[Figure] = &[
     ("bridge-cpu", Program::Bridge, EachRatio(3.0)),
     ("bridge-idle", Program::Bridge, AtMost(16_384.0)),
     ("m0-instructions", Program::Instructions, AtMost(2_500.0)),
+    ("chip-features", Program::Ladders, Target::Linear),
 ];
 
 pub const SIZE: &[Figure] = &[
@@ -59,6 +60,7 @@ pub enum Program {
     Browser,
     Bridge,
     Instructions,
+    Ladders,
     Images,
     Package,
 }
@@ -72,6 +74,7 @@ impl Program {
             Self::Browser => browser(tools, ids),
             Self::Bridge => bridge(tools, ids),
             Self::Instructions => firmware::instructions(tools),
+            Self::Ladders => firmware::ladders(tools),
             Self::Images => firmware::sizes(tools),
             Self::Package => package(tools),
         }

@@ -15,7 +15,12 @@ pub enum Target {
     Ratios(&'static [f64]),
     /// The most that ours may be, whatever the peer's figure.
     AtMost(f64),
+    /// No row is worse than its peer, or outgrows its size: see [`LINEAR_MARGIN`].
+    Linear,
 }
+
+/// Ten times the size may cost twelve times as much as the last smaller row of its kind.
+const LINEAR_MARGIN: f64 = 1.2;
 
 const HEADINGS: [&str; 9] = [
     "id",
@@ -51,22 +56,24 @@ impl Table {
                 }
                 Target::Ratios(ratios) => at_least(row.ratio(), ratios[index]),
                 Target::AtMost(most) => [format!("<= {most}"), verdict(row.ours <= most)],
+                Target::Linear => linear(row, &rows[..index]),
             };
+            let (peer, peer_name) = row.peer.clone().unzip();
             self.0.push([
                 id.clone(),
                 row.name.clone(),
                 number(row.ours),
-                number(row.peer),
+                peer.map(number).unwrap_or_default(),
                 row.unit.clone(),
-                times(row.ratio()),
+                row.ratio().map(times).unwrap_or_default(),
                 goal,
                 result,
-                row.peer_name.clone(),
+                peer_name.unwrap_or_default(),
             ]);
         }
         if let Target::MeanRatio { mean: least, .. } = *target {
-            let logarithms: f64 = rows.iter().map(|row| row.ratio().ln()).sum();
-            let mean = (logarithms / rows.len() as f64).exp();
+            let logarithms: Option<f64> = rows.iter().map(|row| row.ratio().map(f64::ln)).sum();
+            let mean = logarithms.map(|sum| (sum / rows.len() as f64).exp());
             let [goal, result] = at_least(mean, least);
             let line = [
                 id,
@@ -74,7 +81,7 @@ impl Table {
                 "",
                 "",
                 "",
-                &times(mean),
+                &mean.map(times).unwrap_or_default(),
                 &goal,
                 &result,
                 "",
@@ -104,8 +111,20 @@ impl fmt::Display for Table {
     }
 }
 
-fn at_least(ratio: f64, least: f64) -> [String; 2] {
-    [format!(">= {least}x"), verdict(ratio >= least)]
+fn at_least(ratio: Option<f64>, least: f64) -> [String; 2] {
+    [format!(">= {least}x"), verdict(ratio >= Some(least))]
+}
+
+fn linear(row: &Row, earlier: &[&Row]) -> [String; 2] {
+    let by_growth = earlier.iter().rev().find_map(|last| {
+        let ((kind, size), (last_kind, last_size)) = row.rung().zip(last.rung())?;
+        (kind == last_kind).then(|| last.ours * size / last_size * LINEAR_MARGIN)
+    });
+    let by_peer = row.peer.as_ref().map(|(figure, _)| *figure);
+    match by_growth.into_iter().chain(by_peer).reduce(f64::min) {
+        Some(most) => [format!("<= {most:.0}"), verdict(row.ours <= most)],
+        None => Default::default(),
+    }
 }
 
 fn verdict(met: bool) -> String {
@@ -172,6 +191,28 @@ mod tests {
             results("B", &figures, Target::AtMost(10.0))?,
             ["met", "MISSED"]
         );
+        Ok(())
+    }
+
+    #[test]
+    fn a_ladder_is_held_to_its_peer_and_to_its_last_rung() -> Result<()> {
+        let rows = [
+            ("a-1", 10.0, None, ""),
+            ("b-1", 2.0, Some(1.0), "MISSED"),
+            ("a-10", 110.0, Some(999.0), "met"),
+            ("a-100", 1500.0, None, "MISSED"),
+        ];
+        let measured = rows.map(|(name, ours, peer, _)| Row {
+            id: "id".to_owned(),
+            name: name.to_owned(),
+            ours,
+            peer: peer.map(|figure| (figure, "peer".to_owned())),
+            unit: "ns".to_owned(),
+        });
+        let mut table = Table::default();
+        table.add(&measured.each_ref(), &Target::Linear)?;
+        let results: Vec<_> = table.0.iter().map(|line| &line[7]).collect();
+        assert_eq!(results, rows.map(|(.., result)| result));
         Ok(())
     }
 

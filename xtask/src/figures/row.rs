@@ -7,8 +7,8 @@ pub struct Row {
     pub id: String,
     pub name: String,
     pub ours: f64,
-    pub peer: f64,
-    pub peer_name: String,
+    /// The figure and the name of the peer, unless none can do the work.
+    pub peer: Option<(f64, String)>,
     pub unit: String,
 }
 
@@ -25,31 +25,40 @@ impl Row {
             id: text("id")?,
             name: text("row")?,
             ours: object["ours"].as_f64()?,
-            peer: object["peer"].as_f64()?,
-            peer_name: text("peer_name")?,
+            peer: match object.get("peer")? {
+                Value::Null => None,
+                figure => Some((figure.as_f64()?, text("peer_name")?)),
+            },
             unit: text("unit")?,
         })
     }
 
     pub fn to_json(&self) -> String {
+        let (peer, peer_name) = self.peer.clone().unzip();
         // Spelled out, because a `Value` would sort the fields.
         format!(
             r#"{{"id":{},"row":{},"ours":{},"peer":{},"peer_name":{},"unit":{}}}"#,
             json!(self.id),
             json!(self.name),
             json!(self.ours),
-            json!(self.peer),
-            json!(self.peer_name),
+            json!(peer),
+            json!(peer_name),
             json!(self.unit),
         )
     }
 
     /// How many times better ours is. Only a rate is better when higher.
-    pub fn ratio(&self) -> f64 {
-        if self.unit == "ops/s" {
-            self.ours / self.peer
-        } else {
-            self.peer / self.ours
-        }
+    pub fn ratio(&self) -> Option<f64> {
+        let (peer, _) = self.peer.as_ref()?;
+        Some(match self.unit.as_str() {
+            "ops/s" => self.ours / peer,
+            _ => peer / self.ours,
+        })
+    }
+
+    /// The kind of work and its size, from a name such as `get-100`.
+    pub fn rung(&self) -> Option<(&str, f64)> {
+        let (kind, size) = self.name.rsplit_once('-')?;
+        Some((kind, size.parse().ok()?))
     }
 }

@@ -70,7 +70,7 @@ pub fn measure(tools: &mut Tools) -> Result<()> {
 }
 
 /// It asks for a client's certificate, and does without one.
-fn tls_server(tools: &mut Tools, kind: &str) -> Result<Server> {
+pub fn tls_server(tools: &mut Tools, kind: &str) -> Result<Server> {
     let program = tools.need(&programs::REDIS)?;
     let [own, root] =
         ["server", "root"].map(|part| format!("{WORKSPACE}/certificates/{kind}-{part}.pem"));

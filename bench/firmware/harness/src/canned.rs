@@ -1,16 +1,14 @@
-//! A server with canned replies, and the instruction counter.
+//! A connection with one canned reply, which costs little enough to be counted with the client.
 
 use core::cell::RefCell;
 use core::future::poll_fn;
 use core::task::{Poll, Waker};
 
 use embedded_io_async::{ErrorKind, ErrorType, Read, Write};
-use qemu_board::Stopwatch;
 
-/// `-icount shift=7` makes an instruction take 128 ns, and a clock cycle takes 40 ns.
-const INSTRUCTION_NANOSECONDS: u32 = 128;
-const CYCLE_NANOSECONDS: u32 = 40;
-const ROUNDS: u32 = 100;
+use crate::counter;
+
+const ROUNDS: usize = 100;
 
 /// One command as a client must send it, and its reply.
 pub struct Exchange {
@@ -73,20 +71,13 @@ impl Wire {
     /// wire's share. `call` returns whether it got the right result.
     pub async fn count(&self, exchange: &Exchange, mut call: impl AsyncFnMut() -> bool) {
         self.expect(exchange);
-        let stopwatch = Stopwatch::start();
+        counter::switch(true);
         for _ in 0..ROUNDS {
             assert!(call().await);
         }
-        let cycles = stopwatch.cycles();
-        assert!(self.0.borrow().bytes_written == exchange.request.len() * ROUNDS as usize);
-        let instructions = cycles / ROUNDS * CYCLE_NANOSECONDS / INSTRUCTION_NANOSECONDS;
-        report(exchange.name, instructions as usize);
+        counter::report(exchange.name, counter::take() / ROUNDS as u64);
+        assert!(self.0.borrow().bytes_written == exchange.request.len() * ROUNDS);
     }
-}
-
-/// Prints a figure for `cargo xtask` to read.
-pub fn report(name: &str, figure: usize) {
-    semihosting::println!("{name} {figure}");
 }
 
 impl ErrorType for &Wire {

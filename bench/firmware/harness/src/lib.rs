@@ -1,11 +1,17 @@
-//! What the measured firmware has in common: the board, the work, and a canned server.
+//! What the measured firmware has in common: the board, the work, and canned servers.
 
 #![no_std]
 
 #[cfg(target_arch = "arm")]
 pub mod canned;
+#[cfg(target_arch = "arm")]
+pub mod counter;
+#[cfg(target_arch = "arm")]
+pub mod ladders;
 #[cfg(target_arch = "riscv32")]
 mod riscv_board;
+#[cfg(target_arch = "arm")]
+pub mod scripted;
 
 use core::net::{Ipv4Addr, SocketAddrV4};
 

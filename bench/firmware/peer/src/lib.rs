@@ -9,7 +9,7 @@ use embedded_redis::network::{self, ConnectionHandler, Resp2};
 use embedded_time::fraction::Fraction;
 use harness::{CHANNEL, KEY, SERVER, VALUE};
 
-pub struct Client<'a, T: Read + Write>(network::Client<'a, T, NoClock, Resp2>);
+pub struct Client<'a, T: Read + Write>(pub network::Client<'a, T, NoClock, Resp2>);
 
 pub async fn connect<N: TcpConnect>(network: &N) -> Client<'_, N::Connection<'_>> {
     let handler = ConnectionHandler::resp2(SERVER.into());
@@ -38,7 +38,7 @@ impl<T: Read + Write> Client<'_, T> {
 ///
 /// Call it once, before anything allocates.
 pub unsafe fn init_heap(heap: &LlffHeap) {
-    const SIZE: usize = 16 * 1024;
+    const SIZE: usize = 96 * 1024;
     #[unsafe(link_section = ".uninit.heap")]
     static mut MEMORY: core::mem::MaybeUninit<[u8; SIZE]> = core::mem::MaybeUninit::uninit();
     // SAFETY: nothing else uses `MEMORY`, and the caller hands it out only once.
@@ -61,7 +61,7 @@ impl<T: Copy + Read<Error = ErrorKind> + Write> TcpConnect for Connected<T> {
 }
 
 /// The client's type needs a clock even when it is given none.
-enum NoClock {}
+pub enum NoClock {}
 
 impl embedded_time::Clock for NoClock {
     type T = u32;

@@ -5,21 +5,11 @@
 
 use embassy_executor::Spawner;
 use harness::canned::{GET, PUBLISH, SET, Wire};
-use ours::{CONFIG, RESOURCES, get, publish, set};
-use resplet_embassy::{Address, Cause, Connection, Connector, EmbassyClock, LinkState, Runner};
+use ours::{CONFIG, Canned, RESOURCES, get, publish, set, until_ready};
+use resplet_embassy::Runner;
 use static_cell::StaticCell;
 
 static WIRE: StaticCell<Wire> = StaticCell::new();
-
-struct Canned(&'static Wire);
-
-impl Connector for Canned {
-    type Clock = EmbassyClock;
-
-    async fn connect(&mut self, _: Address<'_>) -> Result<impl Connection, Cause> {
-        Ok((self.0, self.0))
-    }
-}
 
 #[embassy_executor::main(executor = "harness::Executor", entry = "harness::entry")]
 async fn main(spawner: Spawner) {
@@ -27,9 +17,7 @@ async fn main(spawner: Spawner) {
     let resources = RESOURCES.take();
     let (redis, runner) = resplet_embassy::new(Canned(wire), CONFIG, resources, 0);
     spawner.spawn(run(runner).unwrap_or_else(|_| harness::finish(false)));
-    while !matches!(redis.status().state, LinkState::Ready(_)) {
-        embassy_futures::yield_now().await;
-    }
+    until_ready(redis).await;
     wire.count(&GET, async || get(redis).await).await;
     wire.count(&SET, async || set(redis).await).await;
     wire.count(&PUBLISH, async || publish(redis).await).await;
@@ -37,6 +25,6 @@ async fn main(spawner: Spawner) {
 }
 
 #[embassy_executor::task]
-async fn run(mut runner: Runner<'static, Canned>) {
+async fn run(mut runner: Runner<'static, Canned<&'static Wire>>) {
     runner.run().await;
 }

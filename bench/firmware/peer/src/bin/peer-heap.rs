@@ -8,7 +8,7 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use embassy_executor::Spawner;
 use embedded_alloc::LlffHeap;
-use harness::canned::{self, GET, PUBLISH, SET, Wire};
+use harness::canned::{GET, PUBLISH, SET, Wire};
 
 #[global_allocator]
 static HEAP: WatchedHeap = WatchedHeap(LlffHeap::empty());
@@ -44,6 +44,6 @@ async fn main(_spawner: Spawner) {
     assert!(client.get().await);
     wire.expect(&PUBLISH);
     assert!(client.publish().await);
-    canned::report("peak", PEAK.load(Relaxed));
+    harness::counter::report("peak", PEAK.load(Relaxed) as u64);
     harness::finish(true);
 }
