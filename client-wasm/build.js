@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { pack } from "./pack.js";
 
 process.chdir(fileURLToPath(new URL(".", import.meta.url)));
 rmSync("dist", { recursive: true, force: true });
@@ -30,29 +31,42 @@ function shortenNames(module, glue) {
   writeFileSync(glue, source);
 }
 
-/** Functions that are alike compress well, so they are left whole and put side by side. */
-function optimise(module) {
-  const layout = "--low-memory-unused --zero-filled-memory --strip-producers";
+/** Gives the module at its smallest. Functions that are alike are left whole and put side by side. */
+function optimise(module, output = module) {
+  const layout = "--low-memory-unused --zero-filled-memory";
   const passes = "-O3 --shrink-level=1 --one-caller-inline-max-function-size=30";
-  run(`wasm-opt ${layout} ${passes} --reorder-functions-by-name ${module} -o ${module}`);
+  const last = "--reorder-functions-by-name --strip-producers --strip-target-features";
+  run(`wasm-opt ${layout} ${passes} ${last} ${module} -o ${output}`);
+  return readFileSync(output);
 }
 
-/** Builds one wasm module into `folder`, and writes it there as text too. */
+/** Builds a module with wasm-bindgen's glue into `folder`. */
 function buildModule(folder, cargoArgs = "") {
   const flags = "--target web --mode no-install --no-pack --no-opt --out-name engine";
   run(`wasm-pack --quiet build ${flags} --out-dir ${folder}${cargoArgs}`);
   const module = `${folder}/engine_bg.wasm`;
   shortenNames(module, `${folder}/engine.js`);
-  optimise(module);
-  const embedded = JSON.stringify(embed(readFileSync(module)));
-  writeFileSync(`${folder}/embedded.js`, `export default ${embedded};\n`);
-  const type = "declare const embedded: [string, string];\nexport default embedded;\n";
-  writeFileSync(`${folder}/embedded.d.ts`, type);
+  return optimise(module);
+}
+
+function buildSlotModule() {
+  const target = "wasm32-unknown-unknown";
+  run(
+    `cargo build --quiet --release --target ${target} --target-dir ../target -p resplet-wasm-slot`,
+  );
+  return optimise(`../target/${target}/release/resplet_wasm_slot.wasm`, "pkg/slot.wasm");
+}
+
+/** Writes a script whose default export is `value`. */
+function writeConstant(path, type, value) {
+  writeFileSync(`${path}.js`, `export default ${JSON.stringify(value)};\n`);
+  writeFileSync(`${path}.d.ts`, `declare const value: ${type};\nexport default value;\n`);
 }
 
 /**
- * Base64 would break up the byte patterns that gzip finds. Here each byte is one character, and the
- * commonest get those that take one byte of UTF-8. None needs an escape, or can end a script.
+ * For a module that is needed at once, and so is not packed. Base64 would break up the repeats that
+ * gzip finds. Here each byte is one character, and the commonest get those that take one byte of
+ * UTF-8. None needs an escape, or can end a script.
  */
 function embed(bytes) {
   const counts = new Uint32Array(256);
@@ -98,12 +112,14 @@ const sharedErrors = {
     build.onResolve({ filter: /\/error\.js$/ }, () => ({ path: "./index.js", external: true })),
 };
 
-buildModule("pkg");
+writeConstant("pkg/packed", "[string, number[], number]", await pack(buildModule("pkg")));
+writeConstant("pkg/slot", "string", buildSlotModule().toString("base64"));
 // In one folder, each build would make the other stale.
-buildModule(
+const rings = buildModule(
   "pkg/sharding",
   " -- --no-default-features --features sharding --target-dir ../target/sharding",
 );
+writeConstant("pkg/sharding/embedded", "[string, string]", embed(rings));
 await bundle("index", [inlinedEnums]);
 await bundle("sharding", [sharedErrors]);
 run("tsc --project tsconfig.json");

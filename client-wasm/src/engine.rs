@@ -15,12 +15,6 @@ use crate::{
     subscribers::Kind, tape::Tape, tasks::Tasks, time::Timer,
 };
 
-/// The cluster slot of `key`.
-#[wasm_bindgen(js_name = keySlot)]
-pub fn key_slot(key: &[u8]) -> u16 {
-    resp_nostd::key_slot(key)
-}
-
 /// The `COUNT` of a scan that names none. The core's walks use the same.
 #[wasm_bindgen(js_name = scanCount)]
 pub fn scan_count() -> u32 {

@@ -36,7 +36,7 @@ mod tasks;
 mod time;
 
 #[cfg(feature = "engine")]
-pub use engine::{Engine, key_slot};
+pub use engine::Engine;
 
 /// A page shows no panic's message, so it downloads neither those nor the code that formats them.
 #[cfg(target_family = "wasm")]

@@ -127,7 +127,9 @@ export async function connect(
   const bridges = [url].flat().map(checkUrl);
   if (bridges.length === 0) throw invalid("the list of URLs is empty");
   checkConnectOptions(options);
-  loadEngine();
+  // The caller may change its object while the engine loads.
+  options = { __proto__: options, ...options } as ConnectOptions;
+  await loadEngine();
   for (let first = 0; ; first++) {
     try {
       return await open(new Connection(new Servers(bridges, first, { ...options }), options));

@@ -1,5 +1,11 @@
-import embedded from "../pkg/embedded.js";
 import { initSync } from "../pkg/engine.js";
-import { loader } from "./wasm.js";
+import packed from "../pkg/packed.js";
+import { unpack } from "./unpack.js";
 
-export const loadEngine = /* @__PURE__ */ loader(embedded, initSync);
+let loading: Promise<unknown> | undefined;
+
+/** Compiles the engine on first use. It is part of this script, so no bundler has to find it. */
+export function loadEngine(): Promise<unknown> {
+  loading ??= unpack(...packed).then((module) => initSync({ module }));
+  return loading;
+}

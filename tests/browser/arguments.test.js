@@ -109,8 +109,8 @@ describe("arguments", () => {
 
   it("finds the slot of a key", async () => {
     const slots = await inPage(({ keySlot }) =>
-      ["a", "b", "{a}b", Uint8Array.of(0x61)].map(keySlot),
+      ["", "a", `${"x".repeat(200_000)}{b}`, "b", "{a}b", Uint8Array.of(0x61)].map(keySlot),
     );
-    assert.deepEqual(slots, [15495, 3300, 15495, 15495]);
+    assert.deepEqual(slots, [0, 15495, 3300, 3300, 15495, 15495]);
   });
 });

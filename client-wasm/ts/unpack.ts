@@ -1,0 +1,51 @@
+// Undoes `pack.js`, which describes the format.
+
+const FIRST_STREAM = 0xd7;
+const LAST_STREAM = 0xfa;
+
+export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
+  const characters = atob(text);
+  const bytes = new Uint8Array(characters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = characters.charCodeAt(at);
+  return bytes;
+}
+
+/** Gives the wasm module. `starts` has the places of the list of patterns, and of each stream. */
+export async function unpack(
+  base64: string,
+  starts: readonly number[],
+  size: number,
+): Promise<Uint8Array<ArrayBuffer>> {
+  // A `Blob` would take a trip to another process, and a `Response` is slow to load in Node.
+  const { readable, writable } = new DecompressionStream("deflate");
+  const [reader, writer] = [readable.getReader(), writable.getWriter()];
+  writer.write(fromBase64(base64)).then(() => writer.close());
+  const data = new Uint8Array(size);
+  for (let end = 0; ; ) {
+    const { value } = await reader.read();
+    if (!value) return expand(data, starts);
+    data.set(value, end);
+    end += value.length;
+  }
+}
+
+/** `data` has the module's size. */
+function expand(data: Uint8Array, [list = 0, ...next]: readonly number[]): Uint8Array<ArrayBuffer> {
+  const patterns: number[] = [];
+  for (let at = 0; at < list; at += (data[at] as number) + 1) patterns.push(at);
+  const module = new Uint8Array(data.length);
+  for (let end = 0; end < module.length; list++) {
+    let at = patterns[data[list] as number] as number;
+    for (let steps = data[at] as number; steps > 0; steps--) {
+      const step = data[++at] as number;
+      if (step < FIRST_STREAM || step > LAST_STREAM) {
+        module[end++] = step;
+        continue;
+      }
+      // An operand is a number in LEB128, but in the first stream a byte.
+      do module[end] = data[(next[step - FIRST_STREAM] as number)++] as number;
+      while ((module[end++] as number) > 127 && step > FIRST_STREAM);
+    }
+  }
+  return module;
+}
