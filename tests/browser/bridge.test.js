@@ -9,19 +9,20 @@ import { createServer as createHttpsServer } from "node:https";
 import { createServer, connect as dial } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { after, before, test } from "node:test";
+import { after, before, describe, test } from "node:test";
 import {
   makeCertificate,
   program,
   startBridge,
   startChromium,
+  startCluster,
   startServer,
 } from "./support/programs.js";
 
 const folder = mkdtempSync(join(tmpdir(), "resplet-bridge-"));
 const config = ["--config", join(folder, "bridge.toml")];
 const secret = { RESPLET_JWT_SECRET: "s".repeat(32) };
-let server, browser;
+let server, cluster, browser;
 
 before(async () => {
   makeCertificate(folder);
@@ -34,12 +35,12 @@ before(async () => {
      jwt = { issuer = "game", audience = "bridge" }
      limits.grace = "1m"`,
   );
-  server = await startServer("redis");
+  [server, cluster] = await Promise.all([startServer("redis"), startCluster(3, 0)]);
   browser = await startChromium(["--ignore-certificate-errors"]);
 });
 
 after(async () => {
-  await Promise.all([browser?.close(), server?.stop()]);
+  await Promise.all([browser?.close(), server?.stop(), cluster?.stop()]);
   rmSync(folder, { recursive: true });
 });
 
@@ -85,23 +86,56 @@ async function openPage(t, { url, pageUrl }) {
   return page;
 }
 
-for (const protocol of [2, 3]) {
-  test(`over wss://, a token confines its page, under RESP${protocol}`, async (t) => {
-    const bridge = await deploy(t);
-    assert.equal(bridge.url.protocol, "wss:");
-    const page = await openPage(t, bridge);
-    const results = await page.evaluate(async (protocol) => {
-      const db = await logIn("1h", { protocol, name: "ada" });
-      const { promise: message, resolve } = Promise.withResolvers();
-      await db.subscribe("mine:news", resolve);
-      await db.publish("mine:news", "hello");
-      const calls = [db.set("mine:k", "v"), db.set("board", "v"), db.get("board"), db.get("other")];
-      const outcomes = calls.map((call) => call.catch((error) => error.code));
-      const wrong = logIn("0s", { protocol }).catch((error) => error.message);
-      return Promise.all([message, ...outcomes, wrong]);
-    }, protocol);
-    assert.match(results.pop(), /the token has expired/);
-    assert.deepEqual(results, ["hello", true, "NOPERM", null, "NOPERM"]);
+const backends = { "one server": () => server.port, "a cluster": () => cluster.port };
+for (const [name, port] of Object.entries(backends)) {
+  describe(`in front of ${name}`, () => {
+    for (const protocol of [2, 3]) {
+      test(`over wss://, a token confines its page, under RESP${protocol}`, async (t) => {
+        const bridge = await deploy(t, { backend: port() });
+        assert.equal(bridge.url.protocol, "wss:");
+        const page = await openPage(t, bridge);
+        const results = await page.evaluate(async (protocol) => {
+          const db = await logIn("1h", { protocol, name: "ada" });
+          const { promise: message, resolve } = Promise.withResolvers();
+          await db.subscribe("mine:news", resolve);
+          await db.publish("mine:news", "hello");
+          const calls = [
+            db.set("mine:k", "v"),
+            db.set("board", "v"),
+            db.get("board"),
+            db.get("other"),
+          ];
+          const outcomes = calls.map((call) => call.catch((error) => error.code));
+          const wrong = logIn("0s", { protocol }).catch((error) => error.message);
+          return Promise.all([message, ...outcomes, wrong]);
+        }, protocol);
+        assert.match(results.pop(), /the token has expired/);
+        assert.deepEqual(results, ["hello", true, "NOPERM", null, "NOPERM"]);
+      });
+    }
+
+    test("tokens expire under load, and no command is lost or repeated", async (t) => {
+      const page = await openPage(t, await deploy(t, { backend: port() }));
+      await page.evaluate(async () =>
+        countUntil(await logIn("4s"), "mine:expiry", () => logins >= 3),
+      );
+    });
+
+    test("the bridge is replaced under load, and no command is lost or repeated", async (t) => {
+      const old = await deploy(t, { backend: port() });
+      const page = await openPage(t, old);
+      const counting = page.evaluate(async () => {
+        await countUntil(await logIn("1h"), "mine:restart", (count) => {
+          globalThis.isUnderWay = count > 1_000;
+          return logins > 1;
+        });
+      });
+      await page.waitForFunction("globalThis.isUnderWay");
+      old.child.kill("SIGTERM");
+      assert.deepEqual(await once(old.child, "exit"), [0, null]);
+      await deploy(t, { backend: port(), port: old.url.port });
+      await counting;
+    });
   });
 }
 
@@ -136,27 +170,6 @@ test("an RS256 token is checked against a key set that comes over verified HTTPS
   };
   assert.equal(await count({ SSL_CERT_FILE: cert }), 1);
   await assert.rejects(count({}), /cannot fetch the keys/);
-});
-
-test("tokens expire under load, and no command is lost or repeated", async (t) => {
-  const page = await openPage(t, await deploy(t));
-  await page.evaluate(async () => countUntil(await logIn("4s"), "mine:expiry", () => logins >= 3));
-});
-
-test("the bridge is replaced under load, and no command is lost or repeated", async (t) => {
-  const old = await deploy(t);
-  const page = await openPage(t, old);
-  const counting = page.evaluate(async () => {
-    await countUntil(await logIn("1h"), "mine:restart", (count) => {
-      globalThis.isUnderWay = count > 1_000;
-      return logins > 1;
-    });
-  });
-  await page.waitForFunction("globalThis.isUnderWay");
-  old.child.kill("SIGTERM");
-  assert.deepEqual(await once(old.child, "exit"), [0, null]);
-  await deploy(t, { port: old.url.port });
-  await counting;
 });
 
 test("a server that stops reading stalls the page, which loses nothing", async (t) => {

@@ -1,5 +1,6 @@
 //! The bridge in front of real servers.
 
+mod deployed;
 mod draining;
 #[path = "../../../bridge/tests/bridge/harness.rs"]
 mod harness;
