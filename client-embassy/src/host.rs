@@ -22,7 +22,14 @@ use tokio::{
 use crate::{Clock, Connection, Connector, Resources};
 
 /// Capacities that suit a computer. Its three spare links connect only when they are needed.
-pub type HostResources<'a> = Resources<'a, 1024, { 64 * 1024 }, { 32 * 1024 }, 4>;
+///
+/// A link sends up to 512 KiB at once and receives up to 256 KiB, so a
+/// [`download`](crate::Call::download) needs a buffer of 256 KiB.
+pub type HostResources<'a> = WithLinks<'a, 4>;
+
+/// Large buffers save large values system calls. Small values touch only their first pages.
+pub(crate) type WithLinks<'a, const LINKS: usize> =
+    Resources<'a, 1024, { 512 * 1024 }, { 256 * 1024 }, LINKS>;
 
 /// Connects one link with tokio's TCP. The runner must run on a tokio runtime.
 #[derive(Clone, Copy, Debug, Default)]

@@ -13,8 +13,9 @@ use ouroboros::self_referencing;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{
-    Client, Config, ConfigError, HostResources, Inboxes, Resources,
+    Client, Config, ConfigError, HostResources, Inboxes,
     cluster::{self, ClusterClient, ClusterResources, Servers},
+    host::WithLinks,
 };
 
 #[cfg(not(feature = "host-tls"))]
@@ -145,12 +146,12 @@ fn new_resources<'a>() -> Box<HostResources<'a>> {
 }
 
 type ClusterParts<'a> = (
-    Box<Resources<'a, 1024, { 8 * 1024 }, { 16 * 1024 }, 16>>,
+    Box<WithLinks<'a, 16>>,
     Box<ClusterResources<'a, 256, 16_384, 16>>,
 );
 
 fn new_cluster_resources<'a>() -> ClusterParts<'a> {
-    let resources = Box::new(const { Resources::new() });
+    let resources = Box::new(const { WithLinks::new() });
     (resources, Box::new(const { ClusterResources::new() }))
 }
 

@@ -40,6 +40,7 @@ mod report;
 mod resources;
 mod runner;
 mod shared;
+mod storage;
 #[cfg(feature = "tls")]
 pub mod tls;
 mod transfer;

@@ -9,11 +9,15 @@ use resplet_core::{
     session::{Link, MAX_LINKS, MAX_SLOTS, MIN_INPUT_CAPACITY, Session, Slot},
 };
 
-use crate::shared::{Buffers, Callers, Shared};
+use crate::{
+    shared::{Buffers, Callers, Shared},
+    storage::Storage,
+};
 
 /// All the memory of one client.
 ///
-/// It starts as zeros, so in a `ConstStaticCell` it takes neither flash nor stack.
+/// It starts as zeros, so in a `ConstStaticCell` it takes neither flash nor stack. With the feature
+/// `std`, the `TX` and `RX` bytes are mapped when the client is made, so they may outgrow a stack.
 ///
 /// | Parameter | Meaning | When it is too small |
 /// |---|---|---|
@@ -37,7 +41,7 @@ pub struct Resources<
     links: [Link; LINKS],
     slots: [Slot; SLOTS],
     wakers: [Option<Waker>; SLOTS],
-    bytes: [([u8; TX], [u8; RX]); LINKS],
+    bytes: Storage<TX, RX, LINKS>,
 }
 
 impl<'a, const SLOTS: usize, const TX: usize, const RX: usize, const LINKS: usize, M: RawMutex>
@@ -57,7 +61,7 @@ impl<'a, const SLOTS: usize, const TX: usize, const RX: usize, const LINKS: usiz
             slots: [Slot::EMPTY; SLOTS],
             wakers: [const { None }; SLOTS],
             links: [Link::EMPTY; LINKS],
-            bytes: [([0; TX], [0; RX]); LINKS],
+            bytes: Storage::EMPTY,
         }
     }
 
@@ -70,8 +74,7 @@ impl<'a, const SLOTS: usize, const TX: usize, const RX: usize, const LINKS: usiz
         seed: u64,
         now: fn() -> Instant,
     ) -> &'a Shared<'a, M> {
-        let buffers = self.bytes.each_mut().map(|(tx, rx)| Buffers::new(tx, rx));
-        let buffers = self.buffers.write(buffers);
+        let buffers = self.buffers.write(self.bytes.claim());
         let callers = Callers {
             wakers: &mut self.wakers,
             inboxes: None,

@@ -2,20 +2,22 @@
 
 use std::hint::black_box;
 
-use redis::{AsyncCommands, cluster::ClusterClient, cluster_routing::Slot};
+use redis::{
+    AsyncCommands, cluster::ClusterClient, cluster_async::ClusterConnection, cluster_routing::Slot,
+};
 use resplet_core::{
     command::{Batch, Entry, route},
     session::{Atlas, Cluster, ClusterSettings, Heap, Node, Route},
 };
 use resplet_embassy::{
-    Address, Client, Config, HostConnector, Resources,
+    Address, Client, Config, HostConnector,
     cluster::{self, ClusterResources, Servers},
 };
 use resplet_router::{SlotMap, SlotRange};
 use resplet_tests::Kind;
 
 use crate::{
-    TIMEOUT,
+    Memory, TIMEOUT,
     get::{TASKS, VALUE, check},
     race::{Race, in_tasks},
 };
@@ -79,13 +81,16 @@ pub async fn run_routing(redis: Client<'_>) {
     }
 }
 
-pub async fn run_rates() {
+/// Three primaries, and both clients.
+pub async fn start() -> (
+    resplet_tests::Cluster,
+    cluster::ClusterClient<'static>,
+    ClusterConnection,
+) {
     let servers =
         resplet_tests::Cluster::start(Kind::Redis, 3, 0, &["--cluster-node-timeout", "60000"]);
     let config = Config::new("127.0.0.1", servers.nodes()[0].port()).with_timeout(TIMEOUT);
-    let resources = Box::leak(Box::new(
-        Resources::<1024, { 8 * 1024 }, { 16 * 1024 }, 16>::new(),
-    ));
+    let resources = Box::leak(Box::new(Memory::<1024, 16>::new()));
     let memory = Box::leak(Box::new(ClusterResources::<256, 16_384, 16>::new()));
     let (ours, mut runner) = cluster::new(
         [HostConnector; _],
@@ -101,6 +106,11 @@ pub async fn run_rates() {
         .build()
         .unwrap();
     let peer = peer.get_async_connection().await.unwrap();
+    (servers, ours, peer)
+}
+
+pub async fn run_rates() {
+    let (_servers, ours, peer) = start().await;
     let keys = keys();
     for key in keys {
         ours.set(key, VALUE).await.unwrap();
@@ -115,7 +125,7 @@ pub async fn run_rates() {
         .await;
     };
     let with_peer = async || {
-        let task = |mut peer: redis::cluster_async::ClusterConnection| async move {
+        let task = |mut peer: ClusterConnection| async move {
             for key in keys {
                 check(peer.get(key).await.unwrap());
             }

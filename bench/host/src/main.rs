@@ -70,12 +70,15 @@ impl Clients {
     }
 }
 
-type Memory<const SLOTS: usize> = Resources<'static, SLOTS, { 64 * 1024 }, { 32 * 1024 }, 4>;
+const RX: usize = 256 * 1024;
 
-/// A client with the buffers of `HostResources`, and a ring of any size.
+/// The buffers of `HostResources`, with any ring and links.
+type Memory<const SLOTS: usize, const LINKS: usize> =
+    Resources<'static, SLOTS, { 512 * 1024 }, RX, LINKS>;
+
 fn new_client<const SLOTS: usize>(
     server: &Server,
-    resources: Memory<SLOTS>,
+    resources: Memory<SLOTS, 4>,
 ) -> (Client<'static>, Runner<'static, HostConnector, 4>) {
     let config = Config::new("127.0.0.1", server.port()).with_timeout(TIMEOUT);
     resplet_embassy::new(
@@ -91,7 +94,13 @@ async fn new_peer(server: &Server) -> MultiplexedConnection {
 }
 
 async fn new_peer_with(server: &Server, config: AsyncConnectionConfig) -> MultiplexedConnection {
-    let peer = redis::Client::open(server.url()).unwrap();
+    connect_peer(&redis::Client::open(server.url()).unwrap(), config).await
+}
+
+async fn connect_peer(
+    peer: &redis::Client,
+    config: AsyncConnectionConfig,
+) -> MultiplexedConnection {
     let config = config.set_response_timeout(Some(TIMEOUT));
     let peer = peer.get_multiplexed_async_connection_with_config(&config);
     peer.await.unwrap()

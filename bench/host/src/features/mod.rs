@@ -3,7 +3,9 @@
 //! A figure is per operation: a call, a batch, or one message, key or entry that is read.
 
 mod batches;
+mod connections;
 mod readers;
+mod splits;
 mod values;
 
 use std::time::Duration;
@@ -20,6 +22,8 @@ pub async fn run(clients: &Clients) {
     values::run(clients).await;
     batches::run(clients).await;
     readers::run(clients).await;
+    splits::run().await;
+    connections::run().await;
     get::run_beside_blocking(clients, ID).await;
 }
 

@@ -1,21 +1,22 @@
 //! Single calls: strings, lists, maps, text, floats, and values that are streamed.
 
-use std::convert::Infallible;
+use std::{cell::RefCell, convert::Infallible};
 
 use redis::AsyncCommands;
 use resplet_embassy::Upload;
 
 use super::{compare_each, fill};
-use crate::Clients;
+use crate::{Clients, RX};
 
-const KIB: usize = 1024;
-const MIB: usize = KIB * KIB;
+pub const KIB: usize = 1024;
+pub const MIB: usize = KIB * KIB;
 
 pub async fn run(clients: &Clients) {
     for (name, len) in [
         ("1B", 1),
         ("1KiB", KIB),
         ("64KiB", 64 * KIB),
+        ("300KB", 300_000),
         ("1MiB", MIB),
         ("16MiB", 16 * MIB),
     ] {
@@ -44,7 +45,7 @@ async fn get_with_peer(clients: &Clients, value: &[u8]) {
     assert_eq!(found.len(), value.len());
 }
 
-async fn strings(clients: &Clients, name: &str, value: &[u8]) {
+pub async fn strings(clients: &Clients, name: &str, value: &[u8]) {
     let (redis, size) = (clients.ours, value.len().div_ceil(100));
     let ours = async || assert!(redis.set("k", value).await.unwrap());
     let peer = async || set_with_peer(clients, value).await;
@@ -59,15 +60,17 @@ async fn strings(clients: &Clients, name: &str, value: &[u8]) {
 }
 
 /// The peer cannot stream, so it moves the whole value at once.
+#[expect(clippy::await_holding_refcell_ref, reason = "one job runs at a time")]
 async fn streams(clients: &Clients, name: &str, value: &[u8]) {
     let (redis, size) = (clients.ours, value.len() / 100);
+    let buffer = RefCell::new(vec![0; RX]);
     let ours = async || {
         let source = async |offset: usize, piece: &mut [u8]| {
             piece.copy_from_slice(&value[offset..][..piece.len()]);
             Ok::<_, Infallible>(())
         };
         let set = redis.set("k", Upload::of_len(value.len()));
-        assert!(set.upload(&mut [0; 32 * KIB], source).await.unwrap());
+        assert!(set.upload(&mut buffer.borrow_mut(), source).await.unwrap());
     };
     let peer = async || set_with_peer(clients, value).await;
     compare_each(&format!("upload-{name}"), size, ours, peer).await;
@@ -77,7 +80,10 @@ async fn streams(clients: &Clients, name: &str, value: &[u8]) {
             std::hint::black_box(piece);
             Ok::<_, Infallible>(())
         };
-        let len = redis.get("k").download(&mut [0; 32 * KIB], sink).await;
+        let len = redis
+            .get("k")
+            .download(&mut buffer.borrow_mut(), sink)
+            .await;
         assert_eq!(len, Ok(Some(value.len() as u64)));
     };
     let peer = async || get_with_peer(clients, value).await;
