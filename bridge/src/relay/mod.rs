@@ -4,6 +4,7 @@
 //! that stops reading stalls the other through TCP, and the opposite direction goes on.
 
 mod buffer;
+mod courtesy;
 mod frames;
 mod replies;
 mod socket;

@@ -6,6 +6,7 @@ use tokio::io::{AsyncWriteExt, WriteHalf};
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::courtesy;
 use super::socket::{FromPage, ToPage};
 use crate::auth::{Authentication, Fingerprint, LoginError, fingerprint};
 use crate::backend::{Address, Stream};
@@ -39,6 +40,7 @@ impl Outlet {
         // it has delivered them.
         if !output.is_empty() && self.to_server.write_all(&output).await.is_ok() {
             let _ = self.to_server.flush().await;
+            courtesy::give_way(output.len());
         }
     }
 
