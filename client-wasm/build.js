@@ -34,7 +34,7 @@ function shortenNames(module, glue) {
 /** Gives the module at its smallest. Functions that are alike are left whole and put side by side. */
 function optimise(module, output = module) {
   const layout = "--low-memory-unused --zero-filled-memory";
-  const passes = "-O3 --shrink-level=1 --one-caller-inline-max-function-size=30";
+  const passes = "-Oz --skip-pass=code-pushing --skip-pass=local-cse --one-caller-inline-max-function-size=30";
   const last = "--reorder-functions-by-name --strip-producers --strip-target-features";
   run(`wasm-opt ${layout} ${passes} ${last} ${module} -o ${output}`);
   return readFileSync(output);

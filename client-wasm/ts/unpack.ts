@@ -1,7 +1,10 @@
-// Undoes `pack.js`, which describes the format.
+// Undoes `pack.js` and `tokens.js`, which describe the format.
 
-const FIRST_STREAM = 0xd7;
-const LAST_STREAM = 0xfa;
+/** The steps that are no byte of the module. From `OPEN` to `LAST`, each has a stream. */
+const OPEN = 0xd3;
+const CLOSE = OPEN + 1;
+const LAST_OF_BYTES = CLOSE + 5;
+const LAST = 0xfa;
 
 export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
   const characters = atob(text);
@@ -34,17 +37,21 @@ function expand(data: Uint8Array, [list = 0, ...next]: readonly number[]): Uint8
   const patterns: number[] = [];
   for (let at = 0; at < list; at += (data[at] as number) + 1) patterns.push(at);
   const module = new Uint8Array(data.length);
-  for (let end = 0; end < module.length; list++) {
+  for (let end = 0, body = 0; end < module.length; list++) {
     let at = patterns[data[list] as number] as number;
     for (let steps = data[at] as number; steps > 0; steps--) {
       const step = data[++at] as number;
-      if (step < FIRST_STREAM || step > LAST_STREAM) {
+      if (step < OPEN || step > LAST) {
         module[end++] = step;
-        continue;
+      } else if (step > CLOSE) {
+        do module[end] = data[(next[step - OPEN] as number)++] as number;
+        while ((module[end++] as number) > 127 && step > LAST_OF_BYTES);
+      } else if (step === OPEN) {
+        body = end += 3;
+      } else {
+        const size = end - body;
+        module.set([size | 128, (size >> 7) | 128, size >> 14], body - 3);
       }
-      // An operand is a number in LEB128, but in the first stream a byte.
-      do module[end] = data[(next[step - FIRST_STREAM] as number)++] as number;
-      while ((module[end++] as number) > 127 && step > FIRST_STREAM);
     }
   }
   return module;
