@@ -34,7 +34,8 @@ function shortenNames(module, glue) {
 /** Gives the module at its smallest. Functions that are alike are left whole and put side by side. */
 function optimise(module, output = module) {
   const layout = "--low-memory-unused --zero-filled-memory";
-  const passes = "-Oz --skip-pass=code-pushing --skip-pass=local-cse --one-caller-inline-max-function-size=30";
+  const passes =
+    "-Oz --skip-pass=code-pushing --skip-pass=local-cse --one-caller-inline-max-function-size=30";
   const last = "--reorder-functions-by-name --strip-producers --strip-target-features";
   run(`wasm-opt ${layout} ${passes} ${last} ${module} -o ${output}`);
   return readFileSync(output);
@@ -79,7 +80,7 @@ function embed(bytes) {
   return [Array.from(bytes, (byte) => alphabet[byte]).join(""), alphabet.join("")];
 }
 
-function bundle(name, plugins) {
+function bundle(name, plugins, last = "") {
   return build({
     absWorkingDir: process.cwd(),
     entryPoints: [`ts/${name}.ts`],
@@ -89,6 +90,7 @@ function bundle(name, plugins) {
     target: "es2022",
     charset: "utf8",
     plugins,
+    footer: { js: last },
   });
 }
 
@@ -112,7 +114,11 @@ const sharedErrors = {
     build.onResolve({ filter: /\/error\.js$/ }, () => ({ path: "./index.js", external: true })),
 };
 
-writeConstant("pkg/packed", "[string, number[], number]", await pack(buildModule("pkg")));
+// Without the file's first lines, which say that it is generated.
+const methodLines = readFileSync("ts/commands.txt", "utf8")
+  .replace(/^.*\n\n/, "")
+  .trimEnd();
+const packed = await pack(buildModule("pkg"), Buffer.from(methodLines));
 writeConstant("pkg/slot", "string", buildSlotModule().toString("base64"));
 // In one folder, each build would make the other stale.
 const rings = buildModule(
@@ -120,7 +126,8 @@ const rings = buildModule(
   " -- --no-default-features --features sharding --target-dir ../target/sharding",
 );
 writeConstant("pkg/sharding/embedded", "[string, string]", embed(rings));
-await bundle("index", [inlinedEnums]);
+// In the middle of the script, it would keep gzip from finding the repeats on either side.
+await bundle("index", [inlinedEnums], `var PACKED = ${JSON.stringify(packed)};`);
 await bundle("sharding", [sharedErrors]);
 run("tsc --project tsconfig.json");
 for (const license of ["LICENSE-APACHE", "LICENSE-MIT"])

@@ -10,14 +10,14 @@ import { BYTE_KINDS, tokenise, verbatim } from "./tokens.js";
 // Its handlers would print all of its source with any error of the build.
 process.removeAllListeners("uncaughtException").removeAllListeners("unhandledRejection");
 
-/** The steps that name streams, none of which is an opcode. */
-const [FIRST_STREAM, LAST_STREAM] = [0xd3, 0xfa];
+/** The steps that name streams, none of which is a common opcode. */
+const [FIRST_STREAM, LAST_STREAM] = [0xc5, 0xfa];
 const [MAX_PATTERNS, MAX_STEPS] = [256, 16];
 /** What is rarer than this does not earn a pattern, or a stream, of its own. */
-const [MIN_PATTERN_USES, MIN_STREAM_USES] = [4, 200];
+const [MIN_PATTERN_USES, MIN_STREAM_USES] = [4, 250];
 
 /** Where the byte is that says most about an operand of this kind. */
-const TELLING_STEP = { constant: 1, local: -1, offset: -1 };
+const TELLING_STEP = { constant: 1, local: 1, offset: -1 };
 
 const isOperand = (step) => typeof step === "string";
 const isStream = (step) => FIRST_STREAM <= step && step <= LAST_STREAM;
@@ -66,16 +66,18 @@ function assignStreams(patterns, list) {
   const uses = tally(list.flatMap((pattern) => named[pattern].filter(isOperand)));
   const streamOf = (name) => (uses.get(name) >= MIN_STREAM_USES ? name : name.replace(/ .*/, " "));
   const sorted = named.flat().filter(isOperand).map(streamOf).sort();
-  const names = [...new Set([...["open", "close", ...BYTE_KINDS].map((kind) => `${kind} `), ...sorted])];
+  const names = [
+    ...new Set([...["open", "close", ...BYTE_KINDS].map((kind) => `${kind} `), ...sorted]),
+  ];
   if (patterns.length > MAX_PATTERNS || FIRST_STREAM + names.length > LAST_STREAM)
     throw new Error("the module has too many kinds of instruction");
   const toByte = (step) => (isOperand(step) ? FIRST_STREAM + names.indexOf(streamOf(step)) : step);
   return named.map((steps) => steps.map(toByte));
 }
 
-/** Gives the module as deflated base64, where its list and each stream start in that, and its size. */
-export async function pack(module) {
-  const { tokens, size } = tokenise(module);
+/** Gives the `Packed` of `ts/unpack.ts`. `text` has many words of the module's, so it goes along. */
+export async function pack(module, text) {
+  const { tokens, size } = tokenise(Buffer.concat([module, text]));
   let { patterns, list, operands } = toPatterns(tokens);
   while (patterns.length < MAX_PATTERNS) list = joinCommonest(patterns, list);
   patterns = assignStreams(patterns, list);
@@ -93,5 +95,5 @@ export async function pack(module) {
   const starts = parts.slice(0, -1).map(({ length }) => (end += length));
   const options = { numiterations: 10, blocksplittingmax: 0 };
   const deflated = await zopfli.zlibAsync(Buffer.from(parts.flat()), options);
-  return [Buffer.from(deflated).toString("base64"), starts, size];
+  return [Buffer.from(deflated).toString("base64"), starts, size - text.length, size];
 }

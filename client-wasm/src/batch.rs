@@ -211,6 +211,13 @@ impl Call {
         self.batch.bytes(&self.rows()[index])
     }
 
+    /// The argument at `index`, which JavaScript wrote as a string. A `match` on one is a row of
+    /// calls that compresses well, where on bytes it is a tree of tests.
+    #[inline(never)]
+    pub fn word(&self, index: usize) -> &str {
+        str::from_utf8(self.arg(index)).unwrap_or_default()
+    }
+
     /// How many arguments it has.
     pub fn arg_count(&self) -> usize {
         self.rows.len()

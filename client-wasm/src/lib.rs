@@ -34,6 +34,7 @@ mod subscribers;
 mod tape;
 mod tasks;
 mod time;
+mod web;
 
 #[cfg(feature = "engine")]
 pub use engine::Engine;

@@ -3,12 +3,15 @@
 use alloc::{borrow::ToOwned, rc::Rc, string::String, vec::Vec};
 use core::{cell::Cell, mem};
 
-use js_sys::Uint8Array;
 use resplet_core::{Cause, config::Login, session::LinkState};
 use wasm_bindgen::prelude::*;
-use web_sys::{BinaryType, CloseEvent, MessageEvent, WebSocket};
 
-use crate::{failure::Outage, options, tape::Tape};
+use crate::{
+    failure::Outage,
+    options,
+    tape::Tape,
+    web::{self, CloseEvent, MessageEvent, Uint8Array, WebSocket},
+};
 
 /// A longer string goes to the tape in chunks, so that the inbox does not grow with it.
 pub const INPUT_CAPACITY: usize = 64 << 10;
@@ -23,6 +26,8 @@ const BACKEND_REFUSED_BRIDGE: u16 = 4002;
 const BACKEND_BROKE_PROTOCOL: u16 = 4004;
 /// What a browser reports when the connection ended without a close frame.
 const ABNORMAL: u16 = 1006;
+
+const HANDLERS: [&str; 3] = ["onopen", "onmessage", "onclose"];
 
 pub struct Credentials {
     pub user: Option<Vec<u8>>,
@@ -69,7 +74,7 @@ impl Inbox {
             // In whole steps, so that how messages happen to be cut leaves no holes in the heap.
             self.buffer.resize(end.next_multiple_of(INPUT_CAPACITY), 0);
         }
-        message.copy_to(&mut self.buffer[self.len..end]);
+        web::copy_into(&mut self.buffer[self.len..end], message);
         self.len = end;
     }
 
@@ -119,13 +124,10 @@ impl Socket {
             Closure::<dyn Fn(JsValue)>::new(move |event| listener(translate(event)))
         };
         let handlers = [opened, message, closed].map(handler);
-        let [on_open, on_message, on_close] = handlers
-            .each_ref()
-            .map(|handler| Some(handler.as_ref().unchecked_ref()));
-        inner.set_binary_type(BinaryType::Arraybuffer);
-        inner.set_onopen(on_open);
-        inner.set_onmessage(on_message);
-        inner.set_onclose(on_close);
+        inner.set_binary_type("arraybuffer");
+        for (name, handler) in HANDLERS.iter().zip(&handlers) {
+            inner.set_handler(name, handler.as_ref());
+        }
         Self {
             inner,
             buffered: Cell::new(0),
@@ -143,15 +145,15 @@ impl Socket {
     pub fn send(&self, bytes: &[u8]) {
         self.buffered.update(|held| held + bytes.len() as u32);
         // If sending fails, a close event follows.
-        let _ = self.inner.send_with_u8_array(bytes);
+        let _ = self.inner.send(bytes);
     }
 }
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        self.inner.set_onopen(None);
-        self.inner.set_onmessage(None);
-        self.inner.set_onclose(None);
+        for name in HANDLERS {
+            self.inner.set_handler(name, &JsValue::NULL);
+        }
         // Without a code or a reason, closing cannot fail.
         let _ = self.inner.close();
     }

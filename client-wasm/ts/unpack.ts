@@ -1,7 +1,7 @@
 // Undoes `pack.js` and `tokens.js`, which describe the format.
 
 /** The steps that are no byte of the module. From `OPEN` to `LAST`, each has a stream. */
-const OPEN = 0xd3;
+const OPEN = 0xc5;
 const CLOSE = OPEN + 1;
 const LAST_OF_BYTES = CLOSE + 5;
 const LAST = 0xfa;
@@ -13,12 +13,13 @@ export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
   return bytes;
 }
 
-/** Gives the wasm module. `starts` has the places of the list of patterns, and of each stream. */
-export async function unpack(
-  base64: string,
-  starts: readonly number[],
-  size: number,
-): Promise<Uint8Array<ArrayBuffer>> {
+/** `starts` has the places of the list of patterns and of each stream, in the inflated data. */
+export type Packed = [base64: string, starts: number[], moduleSize: number, totalSize: number];
+
+/** Gives the wasm module, and the text that follows it. */
+export async function unpack([base64, starts, moduleSize, size]: Packed): Promise<
+  [Uint8Array<ArrayBuffer>, string]
+> {
   // A `Blob` would take a trip to another process, and a `Response` is slow to load in Node.
   const { readable, writable } = new DecompressionStream("deflate");
   const [reader, writer] = [readable.getReader(), writable.getWriter()];
@@ -26,13 +27,15 @@ export async function unpack(
   const data = new Uint8Array(size);
   for (let end = 0; ; ) {
     const { value } = await reader.read();
-    if (!value) return expand(data, starts);
+    if (!value) break;
     data.set(value, end);
     end += value.length;
   }
+  const bytes = expand(data, starts);
+  return [bytes.subarray(0, moduleSize), new TextDecoder().decode(bytes.subarray(moduleSize))];
 }
 
-/** `data` has the module's size. */
+/** `data` has the size of the result. */
 function expand(data: Uint8Array, [list = 0, ...next]: readonly number[]): Uint8Array<ArrayBuffer> {
   const patterns: number[] = [];
   for (let at = 0; at < list; at += (data[at] as number) + 1) patterns.push(at);

@@ -11,7 +11,8 @@ use crate::{
     table::{self, Definition, Entry, Family, Form, Group, Parameter, Part, Type},
 };
 
-pub fn commands(families: &[Family]) -> String {
+/// The types, and the lines from which the methods are made.
+pub fn commands(families: &[Family]) -> (String, String) {
     let commands = || table::methods(families).map(|(command, _)| command);
     let groups = commands()
         .flat_map(Entry::groups)
@@ -21,8 +22,9 @@ pub fn commands(families: &[Family]) -> String {
         shapes: shapes::replies(families).iter().map(shapes::name).collect(),
     };
     let definitions = families.iter().flat_map(|family| &family.definitions);
-    format!(
+    let types = format!(
         r#"import {{ defineMethods, Sender }} from "./command.js";
+import {{ methodLines }} from "./engine.js";
 import type {{ Area, Bounds, Integer, Millis, OneOf, Pairs, Reply, Seconds, Some, UnixMillis, UnixSeconds, Value, Values }} from "./types.js";
 
 {}
@@ -32,14 +34,10 @@ import type {{ Area, Bounds, Integer, Millis, OneOf, Pairs, Reply, Seconds, Some
 export abstract class Commands<S> extends Sender {{
   constructor() {{
     super();
-    defineMethods(Commands.prototype, COMMANDS, GROUPS);
+    defineMethods(Commands.prototype, ...methodLines);
   }}
 
 {}}}
-
-const COMMANDS = `{}`;
-
-const GROUPS = `{}`;
 "#,
         definitions.map(|it| definition(it)).format("\n"),
         lines.groups.iter().map(|it| group_type(it)).format("\n"),
@@ -47,9 +45,10 @@ const GROUPS = `{}`;
         table::methods(families)
             .map(|(it, reply)| method(it, reply))
             .format(""),
-        commands().map(|it| lines.command(it)).format("\n"),
-        lines.groups.iter().map(|it| lines.group(it)).format("\n"),
-    )
+    );
+    let methods = commands().map(|it| lines.command(it)).join("\n");
+    let groups = lines.groups.iter().map(|it| lines.group(it)).join("\n");
+    (types, format!("{methods}\n\n{groups}\n"))
 }
 
 /// Groups and shapes are known by their places in these lists.

@@ -14,7 +14,8 @@ pub struct Command {
     pub keys: Keys,
     /// How the command may be used.
     pub flags: Flags,
-    first_word_len: u8,
+    /// With the space before it. Nearly all have none, and zeros compress well.
+    subcommand_len: u8,
 }
 
 impl Command {
@@ -25,12 +26,10 @@ impl Command {
             flags = flags.union(*flag);
             rest = tail;
         }
-        let mut first_word_len = 0;
         let mut rest = name.as_bytes();
         while let [byte, tail @ ..] = rest
             && *byte != b' '
         {
-            first_word_len += 1;
             rest = tail;
         }
         Self {
@@ -38,13 +37,13 @@ impl Command {
             arity,
             keys,
             flags,
-            first_word_len,
+            subcommand_len: rest.len() as u8,
         }
     }
 
     /// The name, split into the command and its subcommand.
     pub fn words(&self) -> (&'static str, Option<&'static str>) {
-        let split = usize::from(self.first_word_len);
+        let split = self.first_word().len();
         let first = self.name.get(..split).unwrap_or(self.name);
         (first, self.name.get(split + 1..))
     }
@@ -52,7 +51,7 @@ impl Command {
     #[inline]
     pub(crate) const fn first_word(&self) -> &'static [u8] {
         let name = self.name.as_bytes();
-        match name.split_at_checked(self.first_word_len as usize) {
+        match name.split_at_checked(name.len().wrapping_sub(self.subcommand_len as usize)) {
             Some((word, _)) => word,
             None => name,
         }

@@ -3,8 +3,12 @@
 use crate::Command;
 use crate::table::TABLE;
 
-/// A sparser index takes fewer probes, but firmware has more time than flash.
-const BITS: u32 = if cfg!(target_os = "none") { 9 } else { 10 };
+/// A sparser index takes fewer probes, but more of a firmware's flash or of a page's download.
+const BITS: u32 = if cfg!(any(target_os = "none", target_family = "wasm")) {
+    9
+} else {
+    10
+};
 const SIZE: usize = 1 << BITS;
 const VACANT: u16 = u16::MAX;
 /// Set beside the number of a row that begins a group, such as `CLIENT`'s.

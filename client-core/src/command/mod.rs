@@ -10,6 +10,7 @@ mod raw;
 mod routed;
 mod scan;
 mod script;
+mod sha1;
 mod stream;
 mod subscribe;
 mod targets;

@@ -22,6 +22,9 @@ pub trait Page: Default + AsMut<[Self::Element]> {
     /// The `COUNT` whose replies usually fit.
     const COUNT: u32;
 
+    /// Whether it can run out of room. If not, the code that asks for a reply again is left out.
+    const IS_BOUNDED: bool = true;
+
     /// Adds an element at the end, or gives it back if there is no room.
     fn push(&mut self, element: Self::Element) -> Result<(), Self::Element>;
 
@@ -51,6 +54,7 @@ impl<T: FromReply> Page for alloc::vec::Vec<T> {
     type Element = T;
 
     const COUNT: u32 = 250;
+    const IS_BOUNDED: bool = false;
 
     fn push(&mut self, element: T) -> Result<(), T> {
         self.push(element);
@@ -236,17 +240,13 @@ impl<D: Driver, P: Page, N: Ord + Clone, K: ToArgs, O: ToArgs> Scan<D, P, N, K, 
 impl<P: Page, N: Ord + Clone> Walk<P, N> {
     fn advance(&mut self, mut fetched: Fetched<P>) {
         let next_cursor = fetched.next_cursor;
-        if self
-            .resume
-            .take()
-            .is_some_and(|r| r.next_cursor != next_cursor)
-        {
+        if P::IS_BOUNDED && (self.resume.take()).is_some_and(|r| r.next_cursor != next_cursor) {
             // Smaller replies fit sooner, so a table that keeps changing cannot hold the walk up.
             self.count = self.count.div_ceil(2);
         }
         let elements = fetched.page.as_mut();
         elements.reverse();
-        if fetched.overflowed {
+        if P::IS_BOUNDED && fetched.overflowed {
             let greatest = elements.iter().map(self.name_of).max().cloned();
             self.resume = greatest.map(|after| Resume { after, next_cursor });
         } else {
@@ -291,7 +291,7 @@ impl<P: Page, N: Ord + Clone> Fetch<P, N> {
         Self {
             stage: Stage::Header,
             name_of: walk.name_of,
-            resume: walk.resume.clone(),
+            resume: walk.resume.clone().filter(|_| P::IS_BOUNDED),
             element: None,
             strings_left: 0,
             fetched: Fetched::default(),
@@ -329,11 +329,7 @@ impl<P: Page, N: Ord + Clone> Fetch<P, N> {
 
     fn keep(&mut self, element: P::Element) {
         let name_of = self.name_of;
-        if self
-            .resume
-            .as_ref()
-            .is_some_and(|r| *name_of(&element) <= r.after)
-        {
+        if P::IS_BOUNDED && (self.resume.as_ref()).is_some_and(|r| *name_of(&element) <= r.after) {
             return;
         }
         if let Err(element) = self.fetched.page.push(element) {

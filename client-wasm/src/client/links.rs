@@ -35,7 +35,7 @@ impl Client {
                 let socket = self.host.open_socket(index, address);
                 socket.map_err(|error| Outage {
                     cause: Cause::Unreachable,
-                    detail: error.message().into(),
+                    detail: error.message(),
                 })
             }
             Err(detail) => Err(Outage {

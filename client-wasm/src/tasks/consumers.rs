@@ -86,21 +86,21 @@ fn when<T>(mut get: impl FnMut() -> Option<T>) -> impl Future<Output = T> {
 impl Mail {
     fn collect(&self, cx: &Context) {
         while let Some(mut question) = cx.take_question() {
-            match (question.call.arg(0), &mut *self.turn.borrow_mut()) {
-                (b"next", _) => {
+            match (question.call.word(0), &mut *self.turn.borrow_mut()) {
+                ("next", _) => {
                     self.next.replace(Some(question));
                     continue;
                 }
-                (b"turn", turn) => {
+                ("turn", turn) => {
                     if let Some(turn) = turn {
                         turn.question = Some(question);
                     }
                     continue;
                 }
-                (b"done", Some(turn)) => turn.verdict = Some(Verdict::Done),
-                (b"failed", Some(turn)) => turn.verdict = Some(Verdict::Failed),
-                (b"stop", _) => self.is_stopped.set(true),
-                (b"wake", _) => {
+                ("done", Some(turn)) => turn.verdict = Some(Verdict::Done),
+                ("failed", Some(turn)) => turn.verdict = Some(Verdict::Failed),
+                ("stop", _) => self.is_stopped.set(true),
+                ("wake", _) => {
                     let bucket = question.call.optional(1).map(|_| question.call.integer(1));
                     let woken = bucket.map_or(u64::MAX, |bucket| 1 << (bucket & 63));
                     self.woken.set(self.woken.get() | woken);

@@ -19,17 +19,17 @@ pub(super) async fn hold(
     cx: &Context,
     helpers: &Helpers<'_>,
     question: &mut Question,
-    (kind, key): (&[u8], &[u8]),
+    (kind, key): (&str, &[u8]),
     call: &Call,
 ) -> Result<(), HelperError> {
     let (ttl, wait) = (call.duration(0), call.duration(1));
-    let (fence, mut guard) = if kind == b"lease" {
+    let (fence, mut guard) = if kind == "lease" {
         let lease: Step<'_, _, _> = Box::pin(helpers.lease(key, ttl, wait));
         let lease = lease.await?;
         (lease.fence(), lease.into_guard())
     } else {
         let guard: Step<'_, _, _> = match kind {
-            b"lock" => Box::pin(helpers.lock(key, ttl, wait)),
+            "lock" => Box::pin(helpers.lock(key, ttl, wait)),
             _ => Box::pin(helpers.permit(key, count(call, 2)?, ttl, wait)),
         };
         (0, guard.await?)
@@ -38,10 +38,10 @@ pub(super) async fn hold(
     loop {
         cx.valid_until.set(guard.valid_until());
         cx.next_question(question).await;
-        let is_ours: Step<'_, _, _> = match question.call.arg(0) {
-            b"isHeld" => Box::pin(guard.is_held()),
-            b"renew" => Box::pin(guard.renew()),
-            b"release" => Box::pin(guard.release()),
+        let is_ours: Step<'_, _, _> = match question.call.word(0) {
+            "isHeld" => Box::pin(guard.is_held()),
+            "renew" => Box::pin(guard.renew()),
+            "release" => Box::pin(guard.release()),
             _ => break,
         };
         let outcome = (is_ours.await).map(|is_ours| question.answer(Item::Boolean(is_ours)));

@@ -16,47 +16,47 @@ pub(super) async fn run(cx: &Context, question: &mut Question) -> Result<(), Hel
     let helpers = &Helpers::new(Client::new(cx), cx);
     let mut call = question.call.clone();
     let (head, call) = (call.take_args(2), &call);
-    let (name, key) = (head.arg(0), head.arg(1));
+    let (name, key) = (head.word(0), head.arg(1));
     let flag: Step<'_, bool, _> = match name {
-        b"once" => Box::pin(helpers.once(key, call.duration(0))),
-        b"swap" => Box::pin(helpers.compare_and_set(key, call.optional(1), call.arg(0))),
-        b"join" => Box::pin(helpers.join(key, call.arg(0), call.duration(1))),
-        b"beat" => Box::pin(helpers.heartbeat(key, call.arg(0), call.duration(1))),
-        b"leave" => Box::pin(helpers.leave(key, call.arg(0))),
-        b"might" => Box::pin(helpers.might_contain(key, call.arg(0))),
-        b"seen" => {
+        "once" => Box::pin(helpers.once(key, call.duration(0))),
+        "swap" => Box::pin(helpers.compare_and_set(key, call.optional(1), call.arg(0))),
+        "join" => Box::pin(helpers.join(key, call.arg(0), call.duration(1))),
+        "beat" => Box::pin(helpers.heartbeat(key, call.arg(0), call.duration(1))),
+        "leave" => Box::pin(helpers.leave(key, call.arg(0))),
+        "might" => Box::pin(helpers.might_contain(key, call.arg(0))),
+        "seen" => {
             let filter = Filter {
                 capacity: count(call, 1)?,
                 one_error_in: count(call, 2)?,
             };
             Box::pin(helpers.seen_before(key, filter, call.arg(0)))
         }
-        b"add" | b"take" => {
+        "add" | "take" => {
             let sum: Step<'_, _, _> = match name {
-                b"add" => Box::pin(helpers.incr_up_to(key, call.integer(0), call.integer(1))),
+                "add" => Box::pin(helpers.incr_up_to(key, call.integer(0), call.integer(1))),
                 _ => Box::pin(helpers.take(key, call.integer(0))),
             };
             question.answer(sum.await?.map_or(Item::Null, Item::Integer));
             return Ok(());
         }
-        b"push" => {
+        "push" => {
             let len: Step<'_, _, _> =
                 Box::pin(helpers.push_recent(key, count(call, 0)?, call.arg(1)));
             question.answer_count(len.await?.into());
             return Ok(());
         }
-        b"present" | b"recent" => {
+        "present" | "recent" => {
             let list: Step<'_, _, _> = match name {
-                b"present" => Box::pin(helpers.present(key)),
+                "present" => Box::pin(helpers.present(key)),
                 _ => Box::pin(helpers.recent(key, count(call, 0)?)),
             };
             question.answer_with(&list.await?);
             return Ok(());
         }
-        b"window" | b"bucket" => {
+        "window" | "bucket" => {
             let (max, period) = (count(call, 0)?, call.duration(1));
             let admission: Step<'_, _, _> = match name {
-                b"window" => Box::pin(helpers.rate_limit(key, max, period)),
+                "window" => Box::pin(helpers.rate_limit(key, max, period)),
                 _ => Box::pin(helpers.token_bucket(key, max, period, count(call, 2)?)),
             };
             admit(question, admission.await?);
@@ -64,8 +64,8 @@ pub(super) async fn run(cx: &Context, question: &mut Question) -> Result<(), Hel
         }
         _ => {
             let talk: Step<'_, _, _> = match name {
-                b"fill" => Box::pin(get_or_create(cx, helpers, question, key, call)),
-                b"act" => Box::pin(idempotent(cx, helpers, question, key, call)),
+                "fill" => Box::pin(get_or_create(cx, helpers, question, key, call)),
+                "act" => Box::pin(idempotent(cx, helpers, question, key, call)),
                 _ => Box::pin(guards::hold(cx, helpers, question, (name, key), call)),
             };
             return talk.await;

@@ -94,7 +94,7 @@ pub(super) fn start(
     scripts: &mut Scripts,
 ) -> Running {
     let is_script = matches!(job, Job::Script | Job::ReadOnlyScript);
-    let script = is_script.then(|| scripts.get(question.call.take_args(1).arg(0)));
+    let script = is_script.then(|| scripts.get(question.call.take_args(1).word(0)));
     Box::pin(async move {
         let (cx, question) = (&*cx, &mut question);
         let outcome = run(job, cx, question, script.as_deref()).await;
@@ -172,12 +172,11 @@ pub(super) struct Scripts {
 }
 
 impl Scripts {
-    fn get(&mut self, source: &[u8]) -> Rc<Script<String>> {
-        if let Some(script) = self.kept.iter().find(|it| it.source().as_bytes() == source) {
+    fn get(&mut self, source: &str) -> Rc<Script<String>> {
+        if let Some(script) = self.kept.iter().find(|it| it.source() == source) {
             return Rc::clone(script);
         }
-        // JavaScript passes only strings, so nothing is lost.
-        let script = Rc::new(Script::owning(String::from_utf8_lossy(source).into_owned()));
+        let script = Rc::new(Script::owning(String::from(source)));
         match self.kept.get_mut(self.next) {
             Some(place) => *place = Rc::clone(&script),
             None => self.kept.push(Rc::clone(&script)),
@@ -213,9 +212,9 @@ async fn watch(cx: &Context, question: &mut Question) -> Result<(), Error> {
         let _watching = cx.lease().map(|lease| Watching(cx, lease));
         question.answer(Item::Boolean(true));
         cx.next_question(question).await;
-        let error = match question.call.arg(0) {
-            b"CONFLICT" => Some(Error::Conflict),
-            b"NOT_SENT" => Some(Error::NotSent(Cause::Abandoned)),
+        let error = match question.call.word(0) {
+            "CONFLICT" => Some(Error::Conflict),
+            "NOT_SENT" => Some(Error::NotSent(Cause::Abandoned)),
             _ => None,
         };
         if !held.end_watch(error.as_ref(), tries).await {
@@ -237,12 +236,12 @@ impl Drop for Watching<'_> {
 
 async fn read_group(cx: &Context, question: &mut Question) -> Result<(), Error> {
     let call = question.call.clone();
-    let [key, group, consumer, create_at] = [0, 1, 2, 3].map(|index| call.arg(index));
+    let [key, group, consumer] = [0, 1, 2].map(|index| call.arg(index));
     let client = Client::new(cx);
     let reader = client.group_reader::<Recording, GROUP_BATCH>(key, group, consumer);
-    let mut reader = match create_at {
-        b"start" => reader.create_at_start(),
-        b"end" => reader.create_at_end(),
+    let mut reader = match call.word(3) {
+        "start" => reader.create_at_start(),
+        "end" => reader.create_at_end(),
         _ => reader,
     };
     loop {

@@ -19,39 +19,39 @@ pub(super) type Queues<'a> = queues::Queues<'a, &'a Context, &'a Context>;
 pub(super) async fn run(cx: &Context, question: &mut Question) -> Result<(), QueueError> {
     let mut call = question.call.clone();
     let (head, call) = (call.take_args(3), &call);
-    let (client, prefix, step) = (Client::new(cx), head.arg(0), head.arg(2));
+    let (client, prefix, step) = (Client::new(cx), head.arg(0), head.word(2));
     let settings = cx.lore.queue_settings.borrow()[head.integer(1) as usize];
     let queues = &Queues::reopen(client, cx, prefix, settings)?;
     let args = Vec::from_iter((0..call.arg_count()).map(|index| call.arg(index)));
     let queue = call.optional(0).unwrap_or_default();
     let index = || call.integer(1).cast_unsigned();
     let count: Step<'_, u64, QueueError> = match step {
-        b"open" => Box::pin(async {
+        "open" => Box::pin(async {
             let opened = Queues::open(client, cx, prefix, settings).await?;
             Ok(cx.lore.keep(*opened.settings()) as u64)
         }),
-        b"enqueue" => Box::pin(enqueue(queues, call)),
-        b"length" => Box::pin(queues.len(queue)),
-        b"replace" => {
+        "enqueue" => Box::pin(enqueue(queues, call)),
+        "length" => Box::pin(queues.len(queue)),
+        "replace" => {
             Box::pin(async { Ok((queues.replace_item(queue, index(), call.arg(2)).await?).into()) })
         }
-        b"remove" => Box::pin(async { Ok(queues.remove_item(queue, index()).await?.into()) }),
-        b"delete" => Box::pin(queues.delete_all(&args)),
-        b"lock" => Box::pin(queues.lock_all(&args[1..], call.arg(0))),
-        b"unlock" => Box::pin(queues.unlock_all(&args)),
-        b"count" => Box::pin(queues.count_queues()),
-        b"check" => Box::pin(async { queues.check().await.map(|()| 0) }),
-        b"reset" => Box::pin(queues.reset()),
-        b"clear" => Box::pin(queues.clear_locks()),
-        b"delay" => Box::pin(async { Ok(queues.processor_delay_max().await?.as_millis() as u64) }),
-        b"pace" => {
+        "remove" => Box::pin(async { Ok(queues.remove_item(queue, index()).await?.into()) }),
+        "delete" => Box::pin(queues.delete_all(&args)),
+        "lock" => Box::pin(queues.lock_all(&args[1..], call.arg(0))),
+        "unlock" => Box::pin(queues.unlock_all(&args)),
+        "count" => Box::pin(queues.count_queues()),
+        "check" => Box::pin(async { queues.check().await.map(|()| 0) }),
+        "reset" => Box::pin(queues.reset()),
+        "clear" => Box::pin(queues.clear_locks()),
+        "delay" => Box::pin(async { Ok(queues.processor_delay_max().await?.as_millis() as u64) }),
+        "pace" => {
             Box::pin(async { (queues.set_processor_delay_max(call.duration(0)).await).map(|()| 0) })
         }
         _ => {
             let work = match step {
-                b"consume" => Work::Queue(queue),
-                b"drain" => Work::Drain(queue),
-                b"pool" => Work::Pool,
+                "consume" => Work::Queue(queue),
+                "drain" => Work::Drain(queue),
+                "pool" => Work::Pool,
                 _ => return read(queues, step, call, question).await,
             };
             let serving: Step<'_, _, _> = Box::pin(consumers::serve(cx, queues, work, question));
@@ -76,7 +76,7 @@ async fn enqueue(queues: &Queues<'_>, call: &Call) -> Result<u64, QueueError> {
 /// The steps whose result is a list.
 async fn read(
     queues: &Queues<'_>,
-    step: &[u8],
+    step: &str,
     call: &Call,
     question: &mut Question,
 ) -> Result<(), QueueError> {
@@ -86,31 +86,31 @@ async fn read(
     let mut add = |item: Item<'_>| list.push(item, false);
     add(Item::List(None));
     let adding: Step<'_, (), QueueError> = match step {
-        b"items" => {
+        "items" => {
             let items: Step<'_, _, _> = Box::pin(queues.items(queue, index()));
             question.answer_with(&items.await?);
             return Ok(());
         }
-        b"item" => Box::pin(async {
+        "item" => Box::pin(async {
             let item: Option<Vec<u8>> = queues.item(queue, index()).await?;
             add(item.as_deref().map_or(Item::Null, Item::whole));
             Ok(())
         }),
-        b"holder" => Box::pin(async {
+        "holder" => Box::pin(async {
             if let Some(lock) = queues.lock_of::<Vec<u8>>(queue).await? {
                 add(Item::whole(&lock.requested_by));
                 add(Item::Integer(lock.since.0.as_millis() as i64));
             }
             Ok(())
         }),
-        b"list" => Box::pin(queues.for_each_queue::<Vec<_>>(|name, len| {
+        "list" => Box::pin(queues.for_each_queue::<Vec<_>>(|name, len| {
             add(Item::whole(&name));
             add(Item::Integer(len.cast_signed()));
         })),
-        b"locks" => Box::pin(queues.for_each_lock::<Vec<_>>(|name| add(Item::whole(&name)))),
+        "locks" => Box::pin(queues.for_each_lock::<Vec<_>>(|name| add(Item::whole(&name)))),
         _ => {
             add(Item::whole(&match step {
-                b"channel" => to_bytes(&queues.channel(queue)?)?,
+                "channel" => to_bytes(&queues.channel(queue)?)?,
                 _ => to_bytes(&queues.pool_channel())?,
             }));
             Box::pin(ready(Ok(())))
