@@ -63,7 +63,7 @@ pub const HELLO: &[u8] = b"?%1\r\n$5\r\nproto\r\n:3\r\n";
 pub static BYTES: [[u8; 4]; 2_500] = [*b"\0\xff\r\n"; _];
 
 impl Ladder {
-    /// For a client whose heap holds no more.
+    /// For a client whose heap holds no larger size.
     pub const fn up_to(self, top: usize) -> Self {
         Self { top, ..self }
     }

@@ -8,7 +8,7 @@
 //! | `#` | The size, in decimal |
 //! | `{…}` | Is played as many times as the size says |
 //! | `@` | A number that counts those times down from 199 to 100, over and over |
-//! | `!` | Ends a read |
+//! | `!` | Ends a read, and makes the next one wait for a poll |
 //! | `>` | Opens a push or, for a client that has not said `HELLO`, an array |
 
 use core::cell::RefCell;
@@ -34,6 +34,7 @@ struct State {
     /// The unread digits of a number.
     digits: heapless::String<10>,
     push: u8,
+    is_paused: bool,
     requests: Requests,
     reader: Option<Waker>,
 }
@@ -46,6 +47,7 @@ fn with<R>(action: impl FnOnce(&mut State) -> R) -> R {
         round: 0,
         digits: heapless::String::new(),
         push: b'*',
+        is_paused: false,
         requests: Requests::NONE,
         reader: None,
     }));
@@ -77,9 +79,9 @@ impl State {
     }
 
     /// The next byte of this read.
-    fn next(&mut self, is_first: bool) -> Option<u8> {
+    fn next(&mut self) -> Option<u8> {
         while self.digits.is_empty() {
-            let (&byte, rest) = self.script.split_first()?;
+            let (&byte, rest) = self.script.split_first().filter(|_| !self.is_paused)?;
             if byte == b'?' {
                 self.requests.unanswered = self.requests.unanswered.checked_sub(1)?;
             }
@@ -91,8 +93,8 @@ impl State {
                 b'}' if self.round + 1 < self.size => {
                     (self.script, self.round) = (self.refrain, self.round + 1);
                 }
-                b'!' if !is_first => return None,
-                b'?' | b'}' | b'!' => {}
+                b'!' => self.is_paused = true,
+                b'?' | b'}' => {}
                 b'>' => return Some(self.push),
                 _ => return Some(byte),
             }
@@ -111,7 +113,7 @@ impl State {
                 buffer[len..][..run].fill(letter);
                 (len, self.round) = (len + run, self.round + run);
             }
-            let Some(byte) = self.next(len == 0) else {
+            let Some(byte) = self.next() else {
                 break;
             };
             buffer[len] = byte;
@@ -176,6 +178,9 @@ impl Read for Server {
             with(|state| match state.fill(buffer) {
                 0 => {
                     state.reader = Some(cx.waker().clone());
+                    if core::mem::take(&mut state.is_paused) {
+                        state.wake();
+                    }
                     Poll::Pending
                 }
                 len => Poll::Ready(Ok(len)),

@@ -3,6 +3,7 @@
 #![no_std]
 #![no_main]
 
+use core::pin::{Pin, pin};
 use core::{array, time::Duration};
 
 use embassy_executor::Spawner;
@@ -25,13 +26,19 @@ async fn main(spawner: Spawner) {
     Server::greet(HELLO);
     spawner.spawn(run(runner.with_inboxes(INBOXES.init(Inboxes::new()))).unwrap());
     until_ready(redis).await;
-    values(redis).await;
-    elements(redis).await;
-    batches::<1>(redis).await;
-    batches::<10>(redis).await;
-    batches::<100>(redis).await;
-    helpers(redis).await;
-    fan_in(redis).await;
+    // Behind `dyn`, or each poll would pay for the frame of one huge function.
+    let groups: [Pin<&mut dyn Future<Output = ()>>; _] = [
+        pin!(values(redis)),
+        pin!(elements(redis)),
+        pin!(batches::<1>(redis)),
+        pin!(batches::<10>(redis)),
+        pin!(batches::<100>(redis)),
+        pin!(helpers(redis)),
+        pin!(fan_in(redis)),
+    ];
+    for group in groups {
+        group.await;
+    }
     harness::finish(true);
 }
 

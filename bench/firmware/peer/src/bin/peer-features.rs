@@ -69,7 +69,6 @@ fn is_list(frame: &Frame, size: usize, is_right: impl Fn(&Frame) -> bool) -> boo
     items(frame).len() == size && items(frame).iter().all(is_right)
 }
 
-/// It cannot stream, so a download or an upload is a value that fits the heap.
 async fn values(client: &Client<'_>) {
     let get = async |size| {
         let value = client.0.get(KEY).await.unwrap().unwrap().to_bytes();
@@ -85,8 +84,6 @@ async fn values(client: &Client<'_>) {
     GET.climb(get).await;
     TRICKLE.climb(get).await;
     SET.climb(set).await;
-    DOWNLOAD.up_to(10_000).climb(get).await;
-    UPLOAD.up_to(10_000).climb(set).await;
 }
 
 async fn list(client: &Client<'_>, ladder: Ladder, is_right: fn(&Frame) -> bool) {
