@@ -27,6 +27,8 @@ pub(crate) struct Cursor {
     /// What the headers have announced, to which later bufferfuls must keep.
     count: usize,
     len: usize,
+    /// Where the bytes of an argument that has begun start: the length of its header.
+    body: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +46,7 @@ impl Cursor {
         offset: 0,
         count: 0,
         len: 0,
+        body: 0,
     };
 
     pub(crate) fn is_mid_command(&self) -> bool {
@@ -139,10 +142,10 @@ impl<'a> Outbox<'a> {
         args: &dyn ToArgs,
         cursor: &mut Cursor,
     ) -> Result<Progress, InvalidArgument> {
-        let count = count(args)?;
-        if cursor.is_mid_command() && cursor.count != count {
-            return Err(InvalidArgument::Unstable);
-        }
+        let count = match cursor.is_mid_command() {
+            true => cursor.count,
+            false => count(args)?,
+        };
         let capacity = self.buffer.len();
         let mut out = ArgWriter::new(Window {
             room: self.buffer.get_mut(self.len..).unwrap_or_default(),
@@ -237,7 +240,10 @@ impl<'a> Window<'a> {
         if self.at.offset == 0 {
             self.at.len = len;
         }
-        let body = self.put(0, Header::bulk(len).as_bytes());
+        if self.at.offset <= self.at.body {
+            self.at.body = self.put(0, Header::bulk(self.at.len).as_bytes());
+        }
+        let body = self.at.body;
         // The length is out already, and an upload that starts over lacks the bytes that are next.
         if self.at.len != len || (self.at.offset < body + offset && self.room_len() > 0) {
             return false;

@@ -6,15 +6,46 @@ use super::{Chunk, DecodeError, FromReply, Item};
 use crate::UnixTime;
 
 /// Redis keeps numbers in strings, so a string that spells a number is one.
-fn parse<T: FromStr>(item: Item<'_>) -> Result<T, DecodeError> {
+#[inline]
+fn spelling(item: Item<'_>) -> Result<&[u8], DecodeError> {
     match item {
         Item::Bytes(Chunk { bytes, last: true }) | Item::Double(bytes) | Item::BigNumber(bytes) => {
-            let text = str::from_utf8(bytes).map_err(|_| DecodeError::NotThatNumber)?;
-            text.parse().map_err(|_| DecodeError::NotThatNumber)
+            Ok(bytes)
         }
         Item::Bytes(_) => Err(DecodeError::NotThatNumber),
         _ => Err(DecodeError::OtherKind),
     }
+}
+
+/// One parser for all types of integer. It takes what [`str::parse`] would.
+fn parse_integer(text: &[u8], is_signed: bool) -> Option<i128> {
+    let (is_negative, digits) = match text {
+        [b'-', digits @ ..] if is_signed => (true, digits),
+        [b'+', digits @ ..] | digits => (false, digits),
+    };
+    let magnitude = i128::from(append_digits(0, digits).filter(|_| !digits.is_empty())?);
+    Some(if is_negative { -magnitude } else { magnitude })
+}
+
+/// `number` with these decimal digits behind its own, unless that is too much.
+#[inline]
+pub(super) fn append_digits(mut number: u64, digits: &[u8]) -> Option<u64> {
+    // Nine at a time fit 32 bits, and a 64-bit product is a library call on a Cortex-M0.
+    for run in digits.chunks(9) {
+        let (mut value, mut scale) = (0, 1_u32);
+        for &digit in run {
+            (value, scale) = (value * 10 + char::from(digit).to_digit(10)?, scale * 10);
+        }
+        if number != 0 {
+            number = number.checked_mul(scale.into())?;
+        }
+        number = number.checked_add(value.into())?;
+    }
+    Some(number)
+}
+
+fn parse_float<T: FromStr>(text: &[u8]) -> Option<T> {
+    str::from_utf8(text).ok()?.parse().ok()
 }
 
 macro_rules! integer_replies {
@@ -24,11 +55,12 @@ macro_rules! integer_replies {
 
             #[inline]
             fn feed((): &mut (), item: Item<'_>) -> Result<Option<Self>, DecodeError> {
-                match item {
-                    Item::Integer(value) => value.try_into().or(Err(DecodeError::NotThatNumber)),
-                    _ => parse(item),
-                }
-                .map(Some)
+                let number = match item {
+                    Item::Integer(value) => value.try_into().ok(),
+                    _ => parse_integer(spelling(item)?, <$type>::MIN != 0)
+                        .and_then(|value| value.try_into().ok()),
+                };
+                number.map(Some).ok_or(DecodeError::NotThatNumber)
             }
         }
     )*};
@@ -47,7 +79,7 @@ macro_rules! float_replies {
                         Ok(Some(value as $type))
                     }
                     Item::Integer(_) => Err(DecodeError::NotThatNumber),
-                    _ => parse(item).map(Some),
+                    _ => parse_float(spelling(item)?).map(Some).ok_or(DecodeError::NotThatNumber),
                 }
             }
         }

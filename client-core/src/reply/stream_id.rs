@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{DecodeError, FromReply, Item};
+use super::{DecodeError, FromReply, Item, scalars::append_digits};
 use crate::args::{ArgWriter, ToArg};
 
 /// The id of an entry in a stream, such as `1700000000000-0`. Later entries have greater ids.
@@ -35,19 +35,15 @@ impl FromReply for StreamId {
         let Item::Bytes(chunk) = item else {
             return Err(DecodeError::OtherKind);
         };
-        for &byte in chunk.bytes {
-            if byte == b'-' && millis.is_none() && number.is_some() {
-                *millis = number.take();
-                continue;
+        for (dashes, digits) in chunk.bytes.split(|&byte| byte == b'-').enumerate() {
+            if dashes > 0 {
+                let first = number.take().filter(|_| millis.is_none());
+                *millis = Some(first.ok_or(DecodeError::OtherKind)?);
             }
-            let digit = char::from(byte)
-                .to_digit(10)
-                .ok_or(DecodeError::OtherKind)?;
-            let longer = number
-                .unwrap_or(0)
-                .checked_mul(10)
-                .and_then(|it| it.checked_add(digit.into()));
-            *number = Some(longer.ok_or(DecodeError::OtherKind)?);
+            if !digits.is_empty() {
+                let longer = append_digits(number.unwrap_or(0), digits);
+                *number = Some(longer.ok_or(DecodeError::OtherKind)?);
+            }
         }
         match (chunk.last, *millis, *number) {
             (false, ..) => Ok(None),

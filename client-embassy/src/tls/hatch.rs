@@ -4,12 +4,11 @@
 //! socket is two small trays. Whenever it waits for one, the code that polls it fills or empties
 //! that tray, and awaits the transport to the end: no read or write is ever cancelled.
 
-use core::{cell::RefCell, convert::Infallible, future::poll_fn, pin::pin, task::Poll};
+use core::{cell::RefCell, convert::Infallible, future::poll_fn, ops::Range, pin::pin, task::Poll};
 
 use embassy_futures::poll_once;
 use embedded_io_async::{ErrorType, Read, Write};
 use embedded_tls::TlsError;
-use heapless::Deque;
 
 use crate::Connection;
 
@@ -20,13 +19,50 @@ pub(super) struct Hatch {
     outgoing: RefCell<Tray>,
 }
 
-type Tray = Deque<u8, TRAY_LEN>;
+/// Is filled only when it is empty, and emptied from the front.
+struct Tray {
+    bytes: [u8; TRAY_LEN],
+    unread: Range<usize>,
+}
+
+impl Tray {
+    const EMPTY: Self = Self {
+        bytes: [0; TRAY_LEN],
+        unread: 0..0,
+    };
+
+    fn put(&mut self, bytes: &[u8]) -> usize {
+        if !self.unread.is_empty() {
+            return 0;
+        }
+        self.unread = 0..copy(bytes, &mut self.bytes);
+        self.unread.end
+    }
+
+    fn take(&mut self, room: &mut [u8]) -> usize {
+        let len = copy(
+            self.bytes.get(self.unread.clone()).unwrap_or_default(),
+            room,
+        );
+        self.unread.start += len;
+        len
+    }
+}
+
+/// Copies as much as fits, and says how much that was.
+fn copy(source: &[u8], target: &mut [u8]) -> usize {
+    let len = source.len().min(target.len());
+    if let Some((source, target)) = source.get(..len).zip(target.get_mut(..len)) {
+        target.copy_from_slice(source);
+    }
+    len
+}
 
 impl Hatch {
     pub(super) const fn new() -> Self {
         Self {
-            incoming: RefCell::new((Tray::new(), Screen::START)),
-            outgoing: RefCell::new(Tray::new()),
+            incoming: RefCell::new((Tray::EMPTY, Screen::START)),
+            outgoing: RefCell::new(Tray::EMPTY),
         }
     }
 
@@ -90,17 +126,17 @@ impl Hatch {
         };
         let (tray, screen) = &mut *self.incoming.borrow_mut();
         let bytes = bytes.get(..len).unwrap_or_default();
-        if !bytes.iter().all(|byte| screen.admits(*byte)) {
+        if !screen.admits(bytes) {
             return Err(TlsError::InvalidRecord);
         }
-        put(tray, bytes);
+        tray.put(bytes);
         Ok(())
     }
 
     /// Says whether there was anything to write.
     async fn empty(&self, writer: &mut impl Write) -> Result<bool, TlsError> {
         let mut bytes = [0; TRAY_LEN];
-        let len = take(&mut self.outgoing.borrow_mut(), &mut bytes);
+        let len = self.outgoing.borrow_mut().take(&mut bytes);
         let mut sent = 0;
         while let Some(rest @ [_, ..]) = bytes.get(sent..len) {
             let written = writer.write(rest).await.ok().filter(|len| *len > 0);
@@ -108,16 +144,6 @@ impl Hatch {
         }
         Ok(len > 0)
     }
-}
-
-fn put(tray: &mut Tray, bytes: &[u8]) -> usize {
-    let fits = |byte: &&u8| tray.push_back(**byte).is_ok();
-    bytes.iter().take_while(fits).count()
-}
-
-fn take(tray: &mut Tray, bytes: &mut [u8]) -> usize {
-    let moved = |place: &mut u8| tray.pop_front().map(|byte| *place = byte);
-    bytes.iter_mut().map_while(moved).count()
 }
 
 /// Pending until the hatch's next turn, which needs no waker.
@@ -135,16 +161,13 @@ impl ErrorType for &Hatch {
 
 impl Read for &Hatch {
     async fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Infallible> {
-        transfer(buffer.len(), || {
-            take(&mut self.incoming.borrow_mut().0, buffer)
-        })
-        .await
+        transfer(buffer.len(), || self.incoming.borrow_mut().0.take(buffer)).await
     }
 }
 
 impl Write for &Hatch {
     async fn write(&mut self, bytes: &[u8]) -> Result<usize, Infallible> {
-        transfer(bytes.len(), || put(&mut self.outgoing.borrow_mut(), bytes)).await
+        transfer(bytes.len(), || self.outgoing.borrow_mut().put(bytes)).await
     }
 
     async fn flush(&mut self) -> Result<(), Infallible> {
@@ -156,7 +179,7 @@ impl Write for &Hatch {
 /// that make embedded-tls panic: a late handshake record in plain text, and an empty encrypted one.
 struct Screen {
     header: heapless::Vec<u8, 5, u8>,
-    body_left: u16,
+    body_left: usize,
     is_first: bool,
 }
 
@@ -169,19 +192,26 @@ impl Screen {
 
     const HANDSHAKE: u8 = 22;
     const ENCRYPTED: u8 = 23;
-    const TAG_LEN: u16 = 16;
+    const TAG_LEN: usize = 16;
 
-    fn admits(&mut self, byte: u8) -> bool {
-        if self.body_left > 0 {
-            self.body_left -= 1;
-            return true;
+    fn admits(&mut self, mut bytes: &[u8]) -> bool {
+        while let Some([byte, rest @ ..]) = bytes.get(self.body_left..) {
+            (self.body_left, bytes) = (0, rest);
+            if !self.admits_in_header(*byte) {
+                return false;
+            }
         }
+        self.body_left -= bytes.len();
+        true
+    }
+
+    fn admits_in_header(&mut self, byte: u8) -> bool {
         let _ = self.header.push(byte);
         let [kind, _, _, high, low] = *self.header else {
             return true;
         };
         self.header.clear();
-        self.body_left = u16::from_be_bytes([high, low]);
+        self.body_left = u16::from_be_bytes([high, low]).into();
         let is_first = core::mem::take(&mut self.is_first);
         match kind {
             Self::HANDSHAKE => is_first,
