@@ -88,7 +88,7 @@ impl<'a, M: RawMutex> Driver for Handle<'a, M> {
     ) -> Poll<Result<(), Error>> {
         let this = pending.project();
         let (shared, stage) = (*this.shared, this.stage);
-        let outcome = ready!(shared.with(|state| {
+        let outcome = ready!(shared.with_inline(|state| {
             if let Stage::New = stage {
                 state.session.handle_time((shared.now)());
                 if terms.is_default()

@@ -3,7 +3,6 @@
 use core::{
     future::poll_fn,
     hint::cold_path,
-    pin::Pin,
     task::{Context, Poll},
 };
 
@@ -46,9 +45,7 @@ impl Clock for EmbassyClock {
             tick = due.map_or(LAST_TICK, |due| due.as_ticks().min(LAST_TICK)) + 1;
             (self.requested, self.again) = (time, tick + 1);
         }
-        // A new timer always schedules its wake-up, which outlives it.
-        let mut timer = embassy_time::Timer::at(embassy_time::Instant::from_ticks(tick));
-        let _ = Pin::new(&mut timer).poll(cx);
+        embassy_time_driver::schedule_wake(tick, cx.waker());
     }
 }
 

@@ -1,6 +1,6 @@
 //! TCP over embassy-net.
 
-use core::mem;
+use core::{future::poll_fn, mem, task::Poll};
 
 use embassy_net::{
     IpAddress, Stack,
@@ -33,19 +33,12 @@ impl<'a> TcpConnector<'a> {
         }
     }
 
-    async fn resolve(&self, address: Address<'_>) -> Option<IpAddress> {
-        #[cfg(feature = "dns")]
-        if address.ipv4.is_none() {
-            let query = embassy_net::dns::DnsQueryType::A;
-            return self
-                .stack
-                .dns_query(address.host, query)
-                .await
-                .ok()?
-                .first()
-                .copied();
-        }
-        address.ipv4.map(IpAddress::from)
+    #[cfg(feature = "dns")]
+    async fn look_up(&self, host: &str) -> Option<IpAddress> {
+        let query = self
+            .stack
+            .dns_query(host, embassy_net::dns::DnsQueryType::A);
+        query.await.ok()?.first().copied()
     }
 }
 
@@ -60,7 +53,13 @@ impl Connector for TcpConnector<'_> {
             let _ = self.socket.flush().await;
         }
         self.stack.wait_config_up().await;
-        let ip = self.resolve(address).await.ok_or(Cause::UnknownHost)?;
+        let ip = match address.ipv4 {
+            Some(ip) => IpAddress::from(ip),
+            #[cfg(feature = "dns")]
+            None => self.look_up(address.host).await.ok_or(Cause::UnknownHost)?,
+            #[cfg(not(feature = "dns"))]
+            None => return Err(Cause::UnknownHost),
+        };
         let connected = self.socket.connect((ip, address.port)).await;
         connected.or(Err(Cause::Unreachable))?;
         self.owes_reset = true;
@@ -101,7 +100,7 @@ impl Write for Unflushed<'_> {
         self.0.write(bytes).await
     }
 
-    async fn flush(&mut self) -> Result<(), tcp::Error> {
-        Ok(())
+    fn flush(&mut self) -> impl Future<Output = Result<(), tcp::Error>> {
+        poll_fn(|_| Poll::Ready(Ok(())))
     }
 }

@@ -1,6 +1,11 @@
 //! The state that the callers and the runner share, behind one short lock.
 
-use core::{cell::RefCell, mem, ops::Range, task::Waker};
+use core::{
+    cell::{RefCell, RefMut},
+    mem,
+    ops::Range,
+    task::Waker,
+};
 
 use embassy_sync::blocking_mutex::{Mutex, raw::RawMutex};
 use resplet_core::{
@@ -77,8 +82,18 @@ impl<'a, M: RawMutex> Shared<'a, M> {
     }
 
     /// Runs `action` under the lock, then wakes whoever it has given something to do.
-    #[inline(always)]
     pub(crate) fn with<R>(&self, action: impl FnOnce(&mut State<'a>) -> R) -> R {
+        self.state.lock(|state| {
+            let mut state = State::borrow(state);
+            let result = action(&mut state);
+            State::release(state);
+            result
+        })
+    }
+
+    /// [`Shared::with`] for the steps of every call: more flash, and fewer instructions.
+    #[inline(always)]
+    pub(crate) fn with_inline<R>(&self, action: impl FnOnce(&mut State<'a>) -> R) -> R {
         self.lock(|state| {
             let result = action(state);
             if state.session.wants_attention() || !state.waiting_room.is_empty() {
@@ -95,6 +110,16 @@ impl<'a, M: RawMutex> Shared<'a, M> {
 }
 
 impl State<'_> {
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn borrow(state: &RefCell<Self>) -> RefMut<'_, Self> {
+        state.borrow_mut()
+    }
+
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn release(mut state: RefMut<'_, Self>) {
+        state.follow_up();
+    }
+
     #[cfg_attr(target_os = "none", inline(never))]
     fn follow_up(&mut self) {
         if !self.waiting_room.is_empty() {

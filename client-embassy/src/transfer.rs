@@ -118,13 +118,14 @@ impl<'a, M: RawMutex> Lane<'a, M> {
 
     #[inline(never)]
     fn trade_input(&mut self) -> Option<()> {
-        self.shared.with(|state| state.lend_input(&mut self.loan))
+        self.shared
+            .with_inline(|state| state.lend_input(&mut self.loan))
     }
 
     #[inline(never)]
     fn trade_output(&mut self, login: &Login<'_>) -> Option<()> {
         self.shared
-            .with(|state| state.lend_output(&mut self.loan, login))
+            .with_inline(|state| state.lend_output(&mut self.loan, login))
     }
 }
 

@@ -75,8 +75,8 @@ impl Header {
 pub fn put_short_argument(room: &mut &mut [u8], bytes: &[u8]) -> bool {
     match bytes.len() {
         0..10 => put_argument(room, bytes, "$9\r\n".len()),
-        10..100 => put_argument(room, bytes, "$99\r\n".len()),
-        100..1000 => put_argument(room, bytes, "$999\r\n".len()),
+        10..100 if FAST_PATHS => put_argument(room, bytes, "$99\r\n".len()),
+        len @ 10..1000 => put_argument(room, bytes, "$999\r\n".len() - usize::from(len < 100)),
         _ => false,
     }
 }

@@ -163,6 +163,9 @@ impl Rejection {
     #[inline(never)]
     fn take(&mut self) -> Error {
         // With none noted, the reply ended before the value did.
-        self.0.take().unwrap_or(DecodeError::OtherKind.into())
+        match self.0.take() {
+            Some(error) => error,
+            None => DecodeError::OtherKind.into(),
+        }
     }
 }

@@ -130,6 +130,7 @@ impl<F: FrontEnd> Context<F> {
 
     /// Starts this call's deadline anew, with the wait that it asks of the server.
     #[cold]
+    #[inline(never)]
     pub(super) fn renew(&mut self, index: Index) {
         if let Some(slot) = self.ring.get_mut(index) {
             slot.request.deadline = self.now.after(slot.request.terms.patience(&self.settings));

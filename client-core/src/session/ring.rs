@@ -269,16 +269,11 @@ impl<S: DerefMut<Target = [Slot]>> Ring<S> {
         *queue = older;
     }
 
-    pub(crate) fn append(&mut self, queue: &mut Queue, more: Queue) {
-        match queue.is_empty() {
-            true => *queue = more,
-            false => self.chain(queue, more),
-        }
-    }
-
     #[cfg_attr(target_os = "none", inline(never))]
-    fn chain(&mut self, queue: &mut Queue, more: Queue) {
-        if !more.is_empty()
+    pub(crate) fn append(&mut self, queue: &mut Queue, more: Queue) {
+        if queue.is_empty() {
+            *queue = more;
+        } else if !more.is_empty()
             && let Some(tail) = queue.tail.and_then(|tail| self.get_mut(tail))
         {
             (tail.next, queue.tail) = (more.head, more.tail);

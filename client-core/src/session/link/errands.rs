@@ -192,7 +192,6 @@ impl Link {
         true
     }
 
-    #[inline(never)]
     pub(super) fn handle_errand_reply<F: FrontEnd>(
         &mut self,
         cx: &mut Context<F>,

@@ -56,7 +56,7 @@ impl Link {
         self.disconnects = self.disconnects.wrapping_add(1);
         let gave_up = !self.plan_retry(cx, cause);
         // A cluster fails the watcher's calls itself, and spares those that the link came with.
-        let is_unguarded = self.tenancy == Tenancy::WatchLost && !cx.layout.is_routed();
+        let is_unguarded = self.tenancy == Tenancy::WatchLost && !cx.layout().is_routed();
         // Waiting longer would not make a wrong password right.
         if gave_up || cause == Cause::Refused || is_unguarded {
             cx.fail_all(&mut self.queued, cause);

@@ -31,21 +31,21 @@ pub struct Link {
     phase: Phase,
     pub(super) tenancy: Tenancy,
     cause: Option<Cause>,
-    protocol: Protocol,
-    id: u8,
     /// Whether `stall_check` is set.
     checks_stalls: bool,
+    /// The ring's cursors cut this link's calls into three runs. These wait for their turn.
+    queued: Queue,
+    /// When this phase must end; on a ready link, when the server was last heard or first asked.
+    timer: Instant,
+    wire: Wire,
+    id: u8,
+    protocol: Protocol,
     /// A cluster has given it to subscribers.
     pub(super) is_venue: bool,
     /// It is the first link of a cluster, and leased, but still carries the calls made before that.
     pub(super) serves_elders: bool,
     /// How many calls it has been given and has not answered, or more if some were abandoned.
     load: u16,
-    /// The ring's cursors cut this link's calls into three runs. These wait for their turn.
-    queued: Queue,
-    wire: Wire,
-    /// When this phase must end; on a ready link, when the server was last heard or first asked.
-    timer: Instant,
     /// Failures since the server last answered anything but a handshake.
     failures: u32,
     disconnects: u32,
@@ -328,13 +328,13 @@ impl Link {
 
     /// The call that the next reply is for, unless it is for an errand.
     fn answering(&self) -> Option<Index> {
-        let wire = &self.wire;
-        match wire.written.head() {
-            // A long pipeline is answered while the rest of it is still being encoded.
-            None if wire.commands_answered < wire.commands_ahead => {
-                wire.encoded.head().or(self.queued.head())
-            }
-            oldest => oldest,
-        }
+        self.wire.written.head().or_else(|| self.answered_early())
+    }
+
+    /// A long pipeline is answered while the rest of it is still being encoded.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn answered_early(&self) -> Option<Index> {
+        let oldest = self.wire.encoded.head().or(self.queued.head());
+        oldest.filter(|_| self.wire.commands_answered < self.wire.commands_ahead)
     }
 }

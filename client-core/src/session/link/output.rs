@@ -21,6 +21,7 @@ impl Link {
         self.phase == Phase::Ready && !self.wire.errands.has_unsent() && !self.wire.blocked
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(in crate::session) fn next_to_encode(&self) -> Option<Index> {
         self.queued.head().filter(|_| self.takes_commands())
     }
@@ -44,7 +45,7 @@ impl Link {
     #[inline(always)]
     pub(super) fn batch_is_complete<F: FrontEnd>(&self, cx: &Context<F>) -> bool {
         let is_reading = self.is_held() || (F::ROUTES && cx.is_reading);
-        (!is_reading && self.next_to_encode().is_none()) || self.wire.blocked
+        (!is_reading && (self.queued.is_empty() || !self.takes_commands())) || self.wire.blocked
     }
 
     #[inline(never)]
