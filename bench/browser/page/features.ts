@@ -138,7 +138,7 @@ export const FEATURES: Record<string, Ladder> = {
 export const CLUSTER: Record<string, Ladder> = {
   // The peer knows each slot's socket beforehand, and follows no redirect.
   "split-mget": [
-    [1, 10, 100, 1000, 10_000],
+    [1, 10, 100, 1000, 10_000, 100_000],
     async (size, setup) => {
       const keys = names(size);
       await setup.mset(keys.map((key) => [key, key]));

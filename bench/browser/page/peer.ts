@@ -39,8 +39,9 @@ function tuneShim(): void {
   };
 }
 
-Buffer.prototype.toString = function (this: Uint8Array, _?: string, start?: number, end?: number) {
-  return textDecoder.decode(start === undefined ? this : this.subarray(start, end));
+Buffer.prototype.toString = function (this: Uint8Array, _?: string, start = 0, end?: number) {
+  if (end === undefined) return textDecoder.decode(this);
+  return textDecoder.decode(new Uint8Array(this.buffer, this.byteOffset + start, end - start));
 };
 Buffer.byteLength = (text: string) =>
   text.length > LONG_TEXT ? textEncoder.encode(text).length : measureShort(text);
