@@ -117,7 +117,8 @@ pub fn copy<'a>(
     count: u32,
     command: &dyn Fn(u32) -> &'a dyn ToArgs,
 ) -> Result<Vec<Call>, InvalidArgument> {
-    let (mut words, mut bytes) = (Vec::new(), Vec::new());
+    // Room for a helper's command.
+    let (mut words, mut bytes) = (Vec::with_capacity(32), Vec::with_capacity(256));
     for command in (0..count).map(command) {
         let count = args::count(command)?;
         words.extend_from_slice(&[0, 0, count as u32]);

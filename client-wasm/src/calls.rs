@@ -8,7 +8,12 @@ use resplet_core::{
     session::{self, CallId, Flow, FrontEnd, PubSub, Reader, Request, Slot, Subscriptions},
 };
 
-use crate::{batch::Call, driver::Carried, subscribers::Subscribers, tape::Tape};
+use crate::{
+    batch::Call,
+    driver::{Carried, Place},
+    subscribers::Subscribers,
+    tape::Tape,
+};
 
 pub type Session = session::Session<Page>;
 
@@ -53,6 +58,10 @@ impl Caller {
     }
 }
 
+/// A task that has more calls than this is splitting a command. It needs all parts, and each poll
+/// visits every one, so it is left alone until the end is near.
+const MANY_CALLS: u32 = 8;
+
 pub struct Calls {
     /// By slot.
     pub in_ring: Vec<Option<Caller>>,
@@ -60,6 +69,8 @@ pub struct Calls {
     pub waiting: VecDeque<(Request, Caller)>,
     /// The tasks that have a call that has ended, and are to be polled.
     pub woken: Vec<usize>,
+    /// By task, how many of its calls have not ended.
+    unended: Vec<u32>,
 }
 
 impl Calls {
@@ -68,6 +79,25 @@ impl Calls {
             in_ring: (0..ring_size).map(|_| None).collect(),
             waiting: VecDeque::new(),
             woken: Vec::new(),
+            unended: Vec::new(),
+        }
+    }
+
+    pub fn begin(&mut self, task: usize) {
+        if self.unended.len() <= task {
+            self.unended.resize(task + 1, 0);
+        }
+        self.unended[task] += 1;
+    }
+
+    /// Ends a task's call, unless it has ended.
+    #[inline(never)]
+    pub fn end(&mut self, carried: &Carried) {
+        if !matches!(carried.place.replace(Place::Ended), Place::Ended) {
+            self.unended[carried.task] -= 1;
+            if self.unended[carried.task] < MANY_CALLS {
+                self.wake(carried.task);
+            }
         }
     }
 
@@ -126,11 +156,14 @@ impl Replies<'_> {
             return Flow::Done;
         };
         if carried.record(self.link, item, last) {
+            let carried = Rc::clone(carried);
+            *place = None;
+            self.calls.end(&carried);
             // A refused `EXEC` may leave the server answering `QUEUED` to everyone.
             self.is_paused = carried.commands.len() > 1 && matches!(item, Item::Error(_));
-            let task = carried.task;
-            *place = None;
-            self.calls.wake(task);
+            if self.is_paused {
+                self.calls.wake(carried.task);
+            }
         }
         Flow::More
     }

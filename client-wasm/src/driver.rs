@@ -79,11 +79,7 @@ impl Carried {
         }
         replies.link = link;
         replies.count += usize::from(last);
-        let has_ended = replies.count == self.commands.len();
-        if has_ended {
-            self.place.set(Place::Ended);
-        }
-        has_ended
+        replies.count == self.commands.len()
     }
 
     /// Forgets the replies so far, as the commands are sent again.
@@ -93,7 +89,6 @@ impl Carried {
 
     pub fn fail(&self, error: Error) {
         self.replies.borrow_mut().error = Some(error);
-        self.place.set(Place::Ended);
     }
 }
 
@@ -110,6 +105,8 @@ impl PageDriver<'_> {
         });
         let terms = self.lease.map_or(*terms, |lease| terms.with_lease(lease));
         let request = client.session.request(&terms);
+        client.calls.begin(self.task);
+        client.uses_spares |= self.lease.is_some();
         client.queue(&request, Caller::Task(Rc::clone(&carried)));
         Ok(carried)
     }
@@ -166,7 +163,9 @@ impl<'a> Driver for PageDriver<'a> {
     }
 
     fn check_out(self, shared_too: bool) -> Result<Lease, Error> {
-        self.client.borrow_mut().session.check_out(shared_too)
+        let mut client = self.client.borrow_mut();
+        client.uses_spares = true;
+        client.session.check_out(shared_too)
     }
 
     fn check_in(self, lease: Lease) {

@@ -110,15 +110,17 @@ impl Engine {
         self.0.tasks.borrow().lore.keep(options.queue_settings())
     }
 
-    /// Adds a subscriber. Its id is in use until it is reported to have left.
+    /// Adds a subscriber, for the next [`flush`](Self::flush) to send. Its id is in use until it
+    /// is reported to have left.
     pub fn subscribe(&self, id: usize, kind: Kind, channel: Vec<u8>, binary: bool) {
-        self.0
-            .drive(|client| client.subscribe(id, kind.into(), channel, binary));
+        let mut client = self.0.client.borrow_mut();
+        client.read_clock();
+        client.subscribe(id, kind.into(), channel, binary);
     }
 
-    /// Ends a subscription.
+    /// Ends a subscription, from the next [`flush`](Self::flush) on.
     pub fn unsubscribe(&self, id: usize) {
-        self.0.drive(|client| client.unsubscribe(id));
+        self.0.client.borrow_mut().unsubscribe(id);
     }
 
     /// Answers a request for credentials, or says why there are none. With no password, the link

@@ -1,7 +1,7 @@
 //! One connection's side of the page: its WebSocket and what has come in on it.
 
 use alloc::{borrow::ToOwned, rc::Rc, string::String, vec::Vec};
-use core::{cell::Cell, mem};
+use core::{cell::Cell, mem, ops::RangeInclusive};
 
 use resplet_core::{Cause, config::Login, session::LinkState};
 use wasm_bindgen::prelude::*;
@@ -16,8 +16,9 @@ use crate::{
 /// A longer string goes to the tape in chunks, so that the inbox does not grow with it.
 pub const INPUT_CAPACITY: usize = 64 << 10;
 
-/// The socket takes no more while it holds this much that it has not sent.
-const MAX_BUFFERED: u32 = 1 << 20;
+/// The socket takes no more while it holds this much that it has not sent. One that runs dry while
+/// more is waiting may hold twice as much, up to the second figure, until nothing is waiting.
+const WINDOW: RangeInclusive<u32> = 1 << 20..=4 << 20;
 
 // The bridge's close codes.
 const DRAINED: u16 = 4000;
@@ -114,6 +115,7 @@ pub struct Socket {
     inner: WebSocket,
     /// The most that it can be holding. Asking is a call into the browser.
     buffered: Cell<u32>,
+    window: Cell<u32>,
     _handlers: [Closure<dyn Fn(JsValue)>; 3],
 }
 
@@ -131,15 +133,31 @@ impl Socket {
         Self {
             inner,
             buffered: Cell::new(0),
+            window: Cell::new(*WINDOW.start()),
             _handlers: handlers,
         }
     }
 
-    pub fn is_congested(&self) -> bool {
-        if self.buffered.get() >= MAX_BUFFERED {
-            self.buffered.set(self.inner.buffered_amount());
+    /// How far it is from being congested.
+    pub fn room(&self) -> usize {
+        let window = self.window.get();
+        if self.buffered.get() >= window {
+            let held = self.inner.buffered_amount();
+            // Filling each small gap would make many small messages.
+            if held <= window / 2 {
+                self.buffered.set(held);
+            }
+            // The count falls only between tasks, so it is 0 only after a wait.
+            if held == 0 {
+                self.window.set((2 * window).min(*WINDOW.end()));
+            }
         }
-        self.buffered.get() >= MAX_BUFFERED
+        self.window.get().saturating_sub(self.buffered.get()) as usize
+    }
+
+    /// It has taken all that there was to send.
+    pub fn rest(&self) {
+        self.window.set(*WINDOW.start());
     }
 
     pub fn send(&self, bytes: &[u8]) {

@@ -7,8 +7,8 @@ import { RespletError } from "./error.js";
 import { Json } from "./stage.js";
 import type { Reply, Value } from "./types.js";
 
-const RAW = /* @__PURE__ */ parse("l", [], Form.Raw | Form.Binary);
-const GET_TEXT = /* @__PURE__ */ parse("GET v", [], 0);
+const RAW = /* @__PURE__ */ parse("l", Form.Raw | Form.Binary);
+const GET_TEXT = /* @__PURE__ */ parse("GET v", 0);
 
 export interface ScriptOptions {
   /** Runs it as `EVALSHA_RO`, which refuses writes. */

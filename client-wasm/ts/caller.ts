@@ -234,7 +234,7 @@ export class Caller<S> extends Helpers<S> {
 
   /** @internal */
   protected async step<T>(job: Job, line: string, args: readonly unknown[]): Promise<T> {
-    return this.#run(job, parseOnce(line), args);
+    return await this.#run<T>(job, parseOnce(line), args);
   }
 
   /** @internal */

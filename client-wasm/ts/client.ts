@@ -1,6 +1,7 @@
 import { Form, Kind } from "../pkg/engine.js";
 import { Caller } from "./caller.js";
 import { Connection } from "./connection.js";
+import { EarlySocket } from "./early.js";
 import { loadEngine } from "./engine.js";
 import type { RespletError } from "./error.js";
 import { invalid, typeOf } from "./errors.js";
@@ -115,6 +116,9 @@ export class Client extends Session<string> {
   }
 }
 
+/** Later ones have no engine to wait for. */
+let isFirstClient = true;
+
 /**
  * Connects to the bridge at `url`, such as `ws://127.0.0.1:7379`, and logs in. It rejects if that
  * first attempt fails. From then on the client reconnects by itself. It finds out whether the
@@ -129,12 +133,18 @@ export async function connect(
   checkConnectOptions(options);
   // The caller may change its object while the engine loads.
   options = { __proto__: options, ...options } as ConnectOptions;
-  await loadEngine();
+  const mayDialEarly = isFirstClient && !options.WebSocket && !options.fleet;
+  const early = mayDialEarly ? new EarlySocket(bridges[0] as string) : undefined;
+  isFirstClient = false;
   for (let first = 0; ; first++) {
     try {
-      return await open(new Connection(new Servers(bridges, first, { ...options }), options));
+      await loadEngine();
+      const servers = new Servers(bridges, first, { ...options });
+      return await open(new Connection(servers, options, early));
     } catch (error) {
       if (first === bridges.length - 1 || !(error as RespletError).reason) throw error;
+    } finally {
+      early?.drop();
     }
   }
 }

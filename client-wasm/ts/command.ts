@@ -28,20 +28,32 @@ export abstract class Sender {
   protected abstract send<T>(command: Command, args: readonly unknown[]): Promise<T>;
 }
 
-/** Gives `prototype` one method for each line of `commands`, unless it has them. */
+/** The rival options with this number, if it is one. */
+type Groups = (index: number) => Command[] | undefined;
+
+/**
+ * Gives `prototype` one method for each line of `commands`, unless it has them. A line is parsed at
+ * its first use, since parsing all would hold up a page's first call.
+ */
 export function defineMethods(prototype: Sender, commands: string, groupLines: string): void {
   if ("get" in prototype) return;
-  const lines = groupLines.split("\n");
-  const groups = lines.map((): Command[] => []);
-  for (const [index, line] of lines.entries()) {
-    groups[index]?.push(...line.split(",").map((option) => parse(option, groups, 0)));
-  }
+  const [lines, parsedGroups] = [groupLines.split("\n"), [] as Command[][]];
+  const groups: Groups = (index) => {
+    if (lines[index] && !parsedGroups[index]) {
+      // Two groups may exclude each other, so each is in place before it is filled.
+      parsedGroups[index] = [];
+      parsedGroups[index].push(...lines[index].split(",").map((it) => parse(it, 0, groups)));
+    }
+    return parsedGroups[index];
+  };
   for (const line of commands.split("\n")) {
-    const command = parse(line, groups);
+    let command: Command | undefined;
     function value(this: Sender, ...args: unknown[]) {
+      command ??= parse(line, Form.Binary, groups);
       return this.send(command, args);
     }
-    Object.defineProperty(prototype, command.name, { value, writable: true, configurable: true });
+    const name = toName(line.split(" ", 1)[0] as string);
+    Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
   }
 }
 
@@ -50,7 +62,7 @@ export function defineMethods(prototype: Sender, commands: string, groupLines: s
  * words, writers, counted writers, groups, a group that it excludes, and the shape of its reply.
  * With `<` for `>`, the reply's strings are always bytes.
  */
-export function parse(line: string, groups: Command[][] = [], form: number = Form.Binary): Command {
+export function parse(line: string, form: number = Form.Binary, groups?: Groups): Command {
   const command: Command = {
     name: "",
     parts: [],
@@ -63,9 +75,9 @@ export function parse(line: string, groups: Command[][] = [], form: number = For
   for (const token of line.split(" ")) {
     const rest = token.slice(1);
     const writer = token[0] === "#" ? counted(rest) : WRITERS[token];
-    const group = groups[Number(token)];
-    if (token[0] === "=") command.name = rest;
-    else if (token[0] === "!") command.excludes = groups[Number(rest)] ?? [];
+    const group = groups?.(Number(token));
+    if (token[0] === "=") command.name = toName(token);
+    else if (token[0] === "!") command.excludes = groups?.(Number(rest)) ?? [];
     else if (token[0] === ">") command.form = Number(rest) * Form.Shape + Form.Binary;
     else if (token[0] === "<") command.form = Number(rest) * Form.Shape + Form.Bytes;
     else if (writer) {
@@ -77,11 +89,16 @@ export function parse(line: string, groups: Command[][] = [], form: number = For
       for (const option of group) command.options[option.name] = option;
     } else {
       command.parts.push(...token.split("|"));
-      command.name ||= token.toLowerCase().replace(/[|._-](.)/g, (_, next) => next.toUpperCase());
+      command.name ||= toName(token);
     }
   }
   command.countsWrites = command.name === "wait" || command.name === "waitaof";
   return command;
+}
+
+function toName(token: string): string {
+  if (token[0] === "=") return token.slice(1);
+  return token.toLowerCase().replace(/[|._-](.)/g, (_, next) => next.toUpperCase());
 }
 
 const parsed = /* @__PURE__ */ new Map<string, Command>();

@@ -4,6 +4,7 @@ import { type Change, Engine, Form, Job, type Kind } from "../pkg/engine.js";
 import { Callbacks, callSafely } from "./callbacks.js";
 import { Calls } from "./calls.js";
 import { type Command, writeCommand } from "./command.js";
+import type { EarlySocket } from "./early.js";
 import { RespletError } from "./error.js";
 import { invalid, notSent } from "./errors.js";
 import { type ConnectOptions, checkCredentials, type LinkEvent } from "./options.js";
@@ -31,13 +32,15 @@ export class Connection {
   readonly #engine: Engine;
   readonly #servers: Servers;
   readonly #options: ConnectOptions;
+  readonly #early: EarlySocket | undefined;
   #flushIsDue = false;
   #onFirstOutcome: ((event: LinkEvent) => void) | undefined;
   #onIdle: (() => void) | undefined;
   #closed: Promise<void> | undefined;
   #freed = false;
 
-  constructor(servers: Servers, options: ConnectOptions) {
+  constructor(servers: Servers, options: ConnectOptions, early: EarlySocket | undefined) {
+    this.#early = early;
     this.#servers = servers;
     this.#options = { ...options };
     try {
@@ -49,7 +52,9 @@ export class Connection {
     } catch (error) {
       throw typeof error === "string" ? invalid(error) : error;
     }
-    this.#subscriptions = new Subscriptions(this.#engine, this.#calls, this.#callbacks);
+    this.#subscriptions = new Subscriptions(this.#engine, this.#calls, this.#callbacks, () =>
+      this.#flushSoon(),
+    );
   }
 
   get isWriting(): boolean {
@@ -60,7 +65,7 @@ export class Connection {
   open(): Promise<LinkEvent> {
     return new Promise((resolve) => {
       this.#onFirstOutcome = resolve;
-      this.#engine.flush(...this.#stage.take());
+      this.#stage.handTo(this.#engine);
     });
   }
 
@@ -142,7 +147,7 @@ export class Connection {
   subscribe(kind: Kind, name: unknown, listener: Listener, binary: number): Promise<Subscription> {
     if (this.#closed) throw closedError();
     if (this.#engine.isBusy()) throw invalid("a shard, nodeUrl or WebSocket function subscribed");
-    this.#flush();
+    if (this.#stage.callCount > 0) this.#flush();
     return this.#subscriptions.add(kind, name, listener, binary !== 0);
   }
 
@@ -162,19 +167,20 @@ export class Connection {
 
   #commit<T>(id: number, form: number): Promise<T> {
     this.#stage.commit(id, form);
-    if (!this.#flushIsDue) {
-      this.#flushIsDue = true;
-      // Cheaper than `queueMicrotask`, which is a call into the browser.
-      Promise.resolve().then(this.#flush);
-    }
+    this.#flushSoon();
     return this.#calls.promise(id);
   }
 
+  #flushSoon(): void {
+    // Cheaper than `queueMicrotask`, which is a call into the browser.
+    if (!this.#flushIsDue) Promise.resolve().then(this.#flush);
+    this.#flushIsDue = true;
+  }
+
   readonly #flush = (): void => {
+    if (!this.#flushIsDue || this.#stage.isWriting || this.#freed) return;
     this.#flushIsDue = false;
-    const stage = this.#stage;
-    if (stage.callCount > 0 && !stage.isWriting && !this.#freed)
-      this.#engine.flush(...stage.take());
+    this.#stage.handTo(this.#engine);
   };
 
   #checkIdle(): void {
@@ -205,7 +211,7 @@ export class Connection {
   }
 
   #dial(url: string): WebSocket {
-    if (!this.#options.WebSocket) return new WebSocket(url);
+    if (!this.#options.WebSocket) return this.#early?.take(url) ?? new WebSocket(url);
     // Node's `ws` is not quite a WebSocket. It throws the errors that nobody listens for, though a
     // close event follows each, and it may read what it is sent after the engine has reused that.
     const socket = new this.#options.WebSocket(url) as WebSocket;

@@ -47,7 +47,7 @@ export interface Filter {
 const CLAIM_MS = 5_000;
 const WAIT_MS = 30_000;
 
-const MGET_TEXT = /* @__PURE__ */ parse("MGET l", [], 0);
+const MGET_TEXT = /* @__PURE__ */ parse("MGET l", 0);
 
 export abstract class Helpers<S> extends Basics<S> {
   /**

@@ -1,6 +1,6 @@
 // Lays calls out for Rust, in the form that `src/batch.rs` describes.
 
-import { Form, type Job, Staged } from "../pkg/engine.js";
+import { type Engine, Form, type Job, Staged } from "../pkg/engine.js";
 import { invalid, typeOf } from "./errors.js";
 
 const ROW = 3;
@@ -32,6 +32,8 @@ export class Stage {
   #words = new Uint32Array(INITIAL_WORDS);
   #bytes = new Uint8Array(INITIAL_BYTES);
   #view = new DataView(this.#bytes.buffer);
+  /** The buffer that was given up, until it is collected. A new one costs a fault for each page. */
+  #spare: WeakRef<Uint8Array<ArrayBuffer>> | undefined;
   #wordCount = 0;
   #byteCount = 0;
   /** Where the call that is being written starts, or -1. */
@@ -79,15 +81,21 @@ export class Stage {
     this.#callWords = -1;
   }
 
-  /** Empties the stage. What it returns is valid until the next call is written. */
-  take(): [words: Uint32Array, bytes: Uint8Array] {
+  /**
+   * Empties the stage.
+   * @internal
+   */
+  handTo(engine: Engine): void {
     const words = this.#words.subarray(0, this.#wordCount);
     const bytes = this.#bytes.subarray(0, this.#byteCount);
     this.#wordCount = this.#byteCount = this.callCount = 0;
     this.#word = NO_WORD;
     if (this.#words.byteLength > KEPT_BYTES) this.#words = new Uint32Array(INITIAL_WORDS);
-    if (this.#bytes.length > KEPT_BYTES) this.#resize(INITIAL_BYTES);
-    return [words, bytes];
+    if (this.#bytes.length > KEPT_BYTES) {
+      this.#spare = new WeakRef(this.#bytes);
+      this.#use(new Uint8Array(INITIAL_BYTES));
+    }
+    engine.flush(words, bytes);
   }
 
   value(value: unknown): void {
@@ -115,20 +123,8 @@ export class Stage {
   text(text: string): void {
     const length = text.length;
     const start = this.#reserve(length);
-    if (length <= SHORT_TEXT) {
-      const bytes = this.#bytes;
-      let seen = 0;
-      for (let i = 0; i < length; i++) {
-        const unit = text.charCodeAt(i);
-        seen |= unit;
-        bytes[start + i] = unit;
-      }
-      if (seen < 0x80) {
-        this.#end(Staged.Bytes, start + length);
-        return;
-      }
-    }
-    this.#end(Staged.Bytes, this.#encode(text, start));
+    const isCopied = length <= SHORT_TEXT && copyAscii(text, this.#bytes, start);
+    this.#end(Staged.Bytes, isCopied ? start + length : this.#encode(text, start));
   }
 
   /** @internal */
@@ -161,15 +157,17 @@ export class Stage {
       if (needed > MAX_BYTES)
         throw invalid("the calls made at once have over 512 MiB of arguments");
       const written = this.#bytes.subarray(0, used);
-      this.#resize(Math.min(Math.max(needed, 2 * this.#bytes.length), MAX_BYTES));
+      const size = Math.min(Math.max(needed, 2 * this.#bytes.length), MAX_BYTES);
+      const spare = this.#spare?.deref();
+      this.#use(spare && spare.length >= needed ? spare : new Uint8Array(size));
       this.#bytes.set(written);
     }
     return this.#byteCount;
   }
 
-  #resize(length: number): void {
-    this.#bytes = new Uint8Array(length);
-    this.#view = new DataView(this.#bytes.buffer);
+  #use(bytes: Uint8Array<ArrayBuffer>): void {
+    this.#bytes = bytes;
+    this.#view = new DataView(bytes.buffer);
   }
 
   #end(kind: Staged, end: number): void {
@@ -195,8 +193,23 @@ export class Stage {
 export function toBytes(value: unknown): Uint8Array {
   const plain = toTextOrBytes(value);
   if (typeof plain !== "string") return plain;
+  if (plain.length <= SHORT_TEXT) {
+    const bytes = new Uint8Array(plain.length);
+    if (copyAscii(plain, bytes, 0)) return bytes;
+  }
   checkWellFormed(plain);
   return encoder.encode(plain);
+}
+
+/** Copies the low byte of each character, and says whether that is all there is to the text. */
+function copyAscii(text: string, bytes: Uint8Array, start: number): boolean {
+  let seen = 0;
+  for (let i = 0; i < text.length; i++) {
+    const unit = text.charCodeAt(i);
+    seen |= unit;
+    bytes[start + i] = unit;
+  }
+  return seen < 0x80;
 }
 
 function toTextOrBytes(value: unknown): string | Uint8Array {

@@ -48,8 +48,11 @@ export class Subscriptions implements Receiver {
   readonly #engine: Engine;
   readonly #calls: Calls;
   readonly #callbacks: Callbacks;
+  readonly #onRequest: () => void;
 
-  constructor(engine: Engine, calls: Calls, callbacks: Callbacks) {
+  /** After `onRequest` the engine must be flushed, which sends all requests until then together. */
+  constructor(engine: Engine, calls: Calls, callbacks: Callbacks, onRequest: () => void) {
+    this.#onRequest = onRequest;
     this.#engine = engine;
     this.#calls = calls;
     this.#callbacks = callbacks;
@@ -71,6 +74,7 @@ export class Subscriptions implements Receiver {
       muted: false,
     };
     this.#engine.subscribe(id, kind, name, binary);
+    this.#onRequest();
     return joined;
   }
 
@@ -118,6 +122,7 @@ export class Subscriptions implements Receiver {
       subscriber.leaving = this.#calls.ids.take();
       subscriber.ended = this.#calls.promise(subscriber.leaving);
       this.#engine.unsubscribe(id);
+      this.#onRequest();
     }
     return subscriber.ended;
   }

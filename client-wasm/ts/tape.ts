@@ -4,6 +4,9 @@ import { Marker, Outcome } from "../pkg/engine.js";
 import { RespletError } from "./error.js";
 
 const FIRST_MARKER = 0xdc00;
+const ZERO = 0x30;
+/** Up to this length, a loop beats `slice`. */
+const SHORT_BYTES = 32;
 
 const decoder = /* @__PURE__ */ new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
@@ -25,10 +28,13 @@ export function playTape(rows: Uint32Array, json: Uint8Array, bytes: Uint8Array,
     else if (outcome === Outcome.Integer) to.resolve(id, payload | 0);
     else if (outcome === Outcome.Boolean) to.resolve(id, payload !== 0);
     else if (outcome === Outcome.Null) to.resolve(id, null);
-    else if (outcome !== Outcome.Marked) to.reject(id, failure(outcome, payload));
+    else if (outcome >= Outcome.TooLarge) to.reject(id, failure(outcome, payload));
     else {
       try {
-        const value = revive(elements[element++], bytes, bytesStart);
+        const value =
+          outcome === Outcome.Marked
+            ? revive(elements[element++], bytes, bytesStart)
+            : cut(bytes, bytesStart, bytesStart + payload, outcome === Outcome.Bytes);
         if (value instanceof RespletError) to.reject(id, value);
         else to.resolve(id, value);
       } catch (error) {
@@ -42,8 +48,9 @@ export function playTape(rows: Uint32Array, json: Uint8Array, bytes: Uint8Array,
 /** Puts what each marker stands for in its place. */
 function revive(value: unknown, bytes: Uint8Array, start: number): unknown {
   if (typeof value === "string") return reviveString(value, bytes, start);
-  if (Array.isArray(value)) return value.map((element) => revive(element, bytes, start));
-  if (typeof value === "object" && value !== null) {
+  if (Array.isArray(value)) {
+    for (let i = 0; i < value.length; i++) value[i] = revive(value[i], bytes, start);
+  } else if (typeof value === "object" && value !== null) {
     // Even `__proto__` is by now a property of its own, so this sets no prototype.
     const map = value as Record<string, unknown>;
     for (const field of Object.keys(map)) map[field] = revive(map[field], bytes, start);
@@ -54,15 +61,31 @@ function revive(value: unknown, bytes: Uint8Array, start: number): unknown {
 function reviveString(string: string, bytes: Uint8Array, start: number): unknown {
   const marker: Marker = string.charCodeAt(0) - FIRST_MARKER;
   if (!(marker >= 0 && marker <= Marker.Bytes)) return string;
+  if (marker >= Marker.Text) {
+    // Reading the digits here makes no further strings.
+    let [from, to] = [0, 0];
+    for (let i = 1; i < string.length; i++) {
+      const digit = string.charCodeAt(i) - ZERO;
+      if (digit >= 0) to = 10 * to + digit;
+      else {
+        from = to;
+        to = 0;
+      }
+    }
+    return cut(bytes, start + from, start + to, marker === Marker.Bytes);
+  }
   const text = string.slice(1);
   if (marker === Marker.Error) return new RespletError(text.split(" ", 1)[0] as string, text);
   if (marker === Marker.Unsupported) return new RespletError("ERR", text, { unsupported: true });
-  if (marker === Marker.Double) return Number(text.replace("inf", "Infinity"));
-  if (marker === Marker.BigInteger) return bigInteger(text);
-  const dash = text.indexOf("-");
-  const from = start + Number(text.slice(0, dash));
-  const to = start + Number(text.slice(dash + 1));
-  return marker === Marker.Bytes ? bytes.slice(from, to) : toText(bytes.subarray(from, to));
+  return marker === Marker.Double ? Number(text.replace("inf", "Infinity")) : bigInteger(text);
+}
+
+function cut(bytes: Uint8Array, from: number, to: number, isBinary: boolean): Uint8Array | string {
+  if (!isBinary) return toText(bytes.subarray(from, to));
+  if (to - from > SHORT_BYTES) return bytes.slice(from, to);
+  const copy = new Uint8Array(to - from);
+  for (let i = 0; i < copy.length; i++) copy[i] = bytes[from + i] as number;
+  return copy;
 }
 
 export function toText(bytes: Uint8Array): string {

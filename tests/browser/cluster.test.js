@@ -30,6 +30,16 @@ describe("a cluster", () => {
     });
   }
 
+  it("splits a command into far more parts than the ring holds, within its deadline", async () => {
+    const linedUp = await inPage(async ({ db }) => {
+      const keys = Array.from({ length: 300_000 }, (_, i) => `k${i}`);
+      await db.set("k99999", "last");
+      const values = await db.mget(keys);
+      return [values.length, values.indexOf("last")];
+    });
+    assert.deepEqual(linedUp, [300_000, 99_999]);
+  });
+
   it("binds transactions, watches, scripts and blocking calls to their slot", async () => {
     const results = await inPage(async ({ db, open, code, failure }) => {
       const crossed = [

@@ -46,6 +46,45 @@ describe("connect", () => {
     assert.deepEqual(replies, Array(4).fill("PONG"));
   });
 
+  it("dials while the engine loads, and then uses that socket or closes it", async () => {
+    const results = await inPage(
+      async ({ url, until, input: nothing }) => {
+        let sockets;
+        globalThis.WebSocket = class extends WebSocket {
+          constructor(url) {
+            super(url);
+            sockets.push(this);
+          }
+        };
+        const attempt = async (name, address, options) => {
+          const { connect } = await import(`./index.js?${name}`);
+          sockets = [];
+          const connecting = connect(address, { timeoutMs: 30_000, ...options });
+          const dialled = sockets.length;
+          const outcome = await connecting.then(
+            (db) => db.ping().finally(() => db.close()),
+            (error) => error.reason ?? error.code,
+          );
+          await until(() => sockets[0].readyState === WebSocket.CLOSED);
+          return [dialled, sockets.length, outcome];
+        };
+        // The engine takes the socket only after that has opened or failed.
+        const credentials = () => until(() => sockets[0].readyState > 0 && {});
+        return [
+          await attempt("opened", url, { credentials }),
+          await attempt("failed", nothing, { credentials }),
+          await attempt("unused", url, { name: "two words" }),
+        ];
+      },
+      `ws://127.0.0.1:${await freePort()}`,
+    );
+    assert.deepEqual(results, [
+      [1, 1, "PONG"],
+      [1, 1, "Unreachable"],
+      [1, 1, "INVALID_ARGUMENT"],
+    ]);
+  });
+
   it("works through a plain relay", async (test) => {
     const server = await startServer("redis");
     test.after(server.stop);

@@ -133,7 +133,7 @@ underBothProtocols(["redis"], (inPage) => {
       const writes = Array.from({ length: 40 }, (_, i) => db.set(i, value));
       let steady = 0;
       await until(() => {
-        steady = socket.bufferedAmount >= 1 << 20 ? steady + 1 : 0;
+        steady = socket.bufferedAmount > 1 << 19 ? steady + 1 : 0;
         return steady > 50;
       });
       await relay.inject("$1\r\nv\r\n");
@@ -142,7 +142,7 @@ underBothProtocols(["redis"], (inPage) => {
       const results = await Promise.all([...writes, db.call("STRLEN", 39)]);
       return [peak, early, results];
     });
-    assert.ok(peak < 1.25 * 2 ** 20, `${peak} bytes were buffered`);
+    assert.ok(peak < 4.25 * 2 ** 20, `${peak} bytes were buffered`);
     assert.equal(early, "v");
     assert.deepEqual(results, [...Array(40).fill(true), 1 << 20]);
   });

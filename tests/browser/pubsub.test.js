@@ -25,6 +25,27 @@ underBothProtocols(["redis", "valkey"], (inPage, protocol) => {
     assert.equal(sockets, protocol === 2 ? 2 : 1);
   });
 
+  it("asks for the subscriptions of one microtask in one message", async () => {
+    const counts = await inPage(async ({ open }) => {
+      let sent = 0;
+      class Counted extends WebSocket {
+        send(bytes) {
+          sent++;
+          super.send(bytes);
+        }
+      }
+      const db = await open({ WebSocket: Counted });
+      // Under RESP2 the first subscription opens a link.
+      await db.subscribe("first");
+      sent = 0;
+      const joined = await Promise.all(["a", "b", "c"].map((name) => db.subscribe(name)));
+      const joining = sent;
+      await Promise.all(joined.map((subscription) => subscription.unsubscribe()));
+      return [joining, sent - joining];
+    });
+    assert.deepEqual(counts, [1, 1]);
+  });
+
   it("delivers a message once and whole when it comes a byte at a time", async () => {
     const heard = await inPage(async ({ db, openRelayed, relay, until }) => {
       await relay.set({ split: 1 });

@@ -13,7 +13,14 @@ use crate::{
 };
 
 /// No event says that a socket has sent what it held, so a congested one is polled.
-const CONGESTION_POLL_MICROS: u64 = 4_000;
+const CONGESTION_POLL_MICROS: u64 = 1_000;
+
+/// The most that is sent at once, so that the server starts on a long run of commands.
+const MESSAGE: usize = 64 << 10;
+
+/// How much more may follow in one message when a command has been cut. In messages of 64 KiB, a
+/// large value costs Chromium half as much again.
+const LONG_MESSAGE: usize = 1 << 20;
 
 impl Client {
     #[cold]
@@ -161,15 +168,21 @@ impl Client {
             return;
         };
         let login = link.login(self.name.as_deref());
-        let mut refused = Vec::new();
+        let (mut refused, mut is_cut) = (Vec::new(), false);
         loop {
             // With no room, the core holds its calls back, and they stay known as not sent.
-            let mut outbox = if socket.is_congested() {
+            let room = socket.room();
+            let extra = if is_cut { room.min(LONG_MESSAGE) } else { 0 };
+            let capacity = MESSAGE + extra;
+            let mut outbox = if room == 0 {
                 let soon = self.now.as_micros() + CONGESTION_POLL_MICROS;
                 self.timer.ring_by(Instant::from_micros(soon), self.now);
                 Outbox::default()
             } else {
-                Outbox::new(&mut self.outbox)
+                if self.outbox.len() < capacity {
+                    self.outbox.resize(capacity, 0);
+                }
+                Outbox::new(&mut self.outbox[..capacity])
             };
             session.prepare_write(index, &login, &mut outbox);
             while let Some((id, next)) = session.poll_encode(index)
@@ -181,9 +194,13 @@ impl Client {
                 }
             }
             if !session.poll_write(index, &login, &mut outbox) {
+                if room > 0 {
+                    socket.rest();
+                }
                 break;
             }
             socket.send(outbox.bytes());
+            is_cut = outbox.bytes().len() == capacity;
         }
         for (caller, error) in refused {
             self.fail(caller, error.into());

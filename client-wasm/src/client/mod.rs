@@ -9,7 +9,7 @@ use core::mem;
 use resplet_core::{
     Error, Instant, InvalidArgument,
     config::Settings,
-    session::{self, LinkState, Notice, PubSub, Slot, Subscribers as _, Topic},
+    session::{self, Atlas, Layout, LinkState, Notice, PubSub, Slot, Subscribers as _, Topic},
 };
 
 use crate::{
@@ -26,9 +26,6 @@ use crate::{
 
 pub const MAIN_LINK: usize = 0;
 
-/// The largest message that is sent.
-const OUTBOX_CAPACITY: usize = 64 << 10;
-
 /// The core must see a channel's name whole, with its framing.
 const MAX_CHANNEL_LEN: usize = INPUT_CAPACITY / 2;
 
@@ -38,6 +35,8 @@ pub struct Client {
     links: Vec<Link>,
     /// Those that have ever been wanted. Most clients leave most of their links alone.
     used_links: Vec<usize>,
+    /// Whether it has ever subscribed or checked a link out. Until then, one server needs one link.
+    pub uses_spares: bool,
     outbox: Vec<u8>,
     name: Option<String>,
     now: Instant,
@@ -86,7 +85,8 @@ impl Client {
             calls: Calls::new(ring_size),
             links: (0..link_count).map(link).collect(),
             used_links: Vec::new(),
-            outbox: vec![0; OUTBOX_CAPACITY],
+            uses_spares: false,
+            outbox: Vec::new(),
             name: options.name(),
             now: Instant::default(),
             timer,
@@ -113,6 +113,7 @@ impl Client {
         };
         match membership {
             Ok(membership) => {
+                self.uses_spares = true;
                 self.subscribers().add(id, channel, binary, membership);
                 self.session.handle_subscriber(id);
             }
@@ -195,7 +196,14 @@ impl Client {
         &mut self.session.front_end().pubsub.subscribers
     }
 
+    fn is_single(&self) -> bool {
+        self.session.atlas().map(Atlas::layout) == Some(Layout::Single)
+    }
+
     fn note_new_links(&mut self) {
+        if !self.uses_spares && !self.used_links.is_empty() && self.is_single() {
+            return;
+        }
         for index in 0..self.links.len() {
             let is_wanted = self.session.poll_link(index)
                 || self.session.status(index).state != LinkState::Idle;

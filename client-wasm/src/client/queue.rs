@@ -5,7 +5,7 @@ use core::mem;
 
 use resplet_core::{
     Error, command,
-    session::{Atlas, Layout, Request, Terms},
+    session::{Request, Terms},
 };
 
 use super::{Client, MAIN_LINK};
@@ -21,7 +21,7 @@ impl Client {
     /// Queues plain calls, up to the first that takes a task, which it gives back.
     pub fn submit(&mut self, calls: &mut impl Iterator<Item = Call>) -> Option<Call> {
         let request = self.session.request(&Terms::DEFAULT);
-        let is_single = self.session.atlas().map(Atlas::layout) == Some(Layout::Single);
+        let is_single = self.is_single();
         for mut call in calls {
             if call.is_for_task() {
                 return Some(call);
@@ -68,10 +68,11 @@ impl Client {
     /// Lets go of a call whose future has been dropped.
     pub fn abandon(&mut self, carried: &Carried) {
         self.collect_failures();
-        if let Place::InRing(id) = carried.place.replace(Place::Ended) {
+        if let Place::InRing(id) = carried.place.get() {
             self.calls.in_ring[id.slot()] = None;
             self.session.release(id);
         }
+        self.calls.end(carried);
     }
 
     /// Puts a call in the ring, or gives it back if that is full.
@@ -153,7 +154,7 @@ impl Client {
             Caller::Promise(call) => self.reject(call.id, self.describe(&error)),
             Caller::Task(carried) => {
                 carried.fail(error);
-                self.calls.wake(carried.task);
+                self.calls.end(&carried);
             }
         }
     }

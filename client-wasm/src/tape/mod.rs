@@ -1,9 +1,10 @@
 //! The way out: the values of one message, laid out for `ts/tape.ts`.
 //!
 //! A tape has a row `[id, outcome, payload]` for each value, one JSON array and a run of bytes. A
-//! small scalar is in its row. Every other value is an element of the array, because `JSON.parse`
-//! builds strings, arrays and objects faster than a script can, and its strings do not keep the
-//! whole message alive as slices of it would. What JSON cannot hold is written as a [`Marker`].
+//! small scalar is in its row, and a string that is long, binary or the first value is in the run.
+//! Every other value is an element of the array, because `JSON.parse` builds strings, arrays and
+//! objects faster than a script can, and its strings do not keep the whole message alive as slices
+//! of it would. What JSON cannot hold is written as a [`Marker`].
 
 mod json;
 mod scan;
@@ -42,6 +43,9 @@ pub enum Outcome {
     Json,
     /// The same, with markers in it. The payload is how many of the next bytes are its own.
     Marked,
+    /// It is as many of the next bytes as the payload says.
+    Text,
+    Bytes,
     /// It is the payload.
     Integer,
     Boolean,
@@ -68,6 +72,8 @@ struct Level {
 struct Value {
     id: Option<u32>,
     binary: bool,
+    /// It may well be the message's only value, and a string by itself needs no JSON.
+    is_first: bool,
     outcome: Outcome,
     payload: u32,
     size: u64,
@@ -124,6 +130,7 @@ impl Tape {
         self.value = Value {
             id: Some(id),
             binary,
+            is_first: self.rows.is_empty(),
             json_start: self.json.len(),
             bytes_start: self.bytes.len(),
             ..Value::default()
@@ -134,7 +141,9 @@ impl Tape {
     pub fn push(&mut self, item: Item<'_>) {
         match item {
             Item::Bytes(Chunk { bytes, last: true })
-                if bytes.len() < LONG_TEXT && self.value.partial == 0 && !self.value.binary =>
+                if bytes.len() < LONG_TEXT
+                    && self.value.partial == 0
+                    && !(self.value.binary | self.value.is_first) =>
             {
                 if self.admit(bytes.len() as u64 + ELEMENT_SIZE) {
                     self.json.string(bytes);
@@ -164,11 +173,26 @@ impl Tape {
             Item::Bytes(chunk) | Item::Error(chunk) if !chunk.last => {
                 return self.gather(chunk.bytes);
             }
+            Item::Bytes(chunk) if is_alone => {
+                let start = self.gather_last(chunk.bytes);
+                let outcome = if self.value.binary {
+                    Outcome::Bytes
+                } else {
+                    Outcome::Text
+                };
+                return self.set_outcome(outcome, (self.bytes.len() - start) as u32);
+            }
             Item::End => self.leave(),
             Item::Integer(value) => self.integer(value, is_name),
             Item::Bytes(chunk) if is_name => self.inline(None, chunk.bytes),
             Item::Double(text) | Item::BigNumber(text) if is_name => self.inline(None, text),
             _ if is_name => return self.set_outcome(Outcome::Unfit, 0),
+            // It was cut between two messages. A marker would cost a walk over the whole value.
+            Item::Bytes(chunk)
+                if !self.value.binary && self.value.partial + chunk.bytes.len() < LONG_TEXT =>
+            {
+                self.inline(None, chunk.bytes)
+            }
             Item::Bytes(chunk) => self.set_aside(chunk.bytes),
             Item::Double(text) | Item::BigNumber(text)
                 if json::is_number(text, matches!(item, Item::BigNumber(_))) =>
@@ -213,7 +237,9 @@ impl Tape {
         self.rows
             .extend(value.id.map(|id| [id, outcome as u32, payload]));
         match outcome {
-            Outcome::Json | Outcome::Marked => self.value.id = None,
+            Outcome::Json | Outcome::Marked | Outcome::Text | Outcome::Bytes => {
+                self.value.id = None
+            }
             _ => self.abandon(),
         }
     }
@@ -278,6 +304,7 @@ impl Tape {
             return self.set_outcome(Outcome::Unfit, 0);
         }
         self.outer_levels.push(self.value.level);
+        self.value.is_first = false;
         self.value.level = Level {
             is_map,
             count: 0,
