@@ -2,10 +2,8 @@
 //!
 //! Standard output is one JSON line a row. `RESPLET_BRIDGE` (a release build), `RESPLET_WEBSOCKIFY`
 //! and `RESPLET_REDIS_SERVER` name the programs; `cargo xtask bench` sets them. Arguments choose
-//! ids: `bridge-cpu`, `bridge-idle`. Standard error has the [floor] of the
-//! `bridge-cpu` rows with one connection.
+//! ids: `bridge-cpu`, `bridge-idle`.
 
-mod floor;
 mod relay;
 
 use relay::{Page, Relay};
@@ -23,16 +21,11 @@ const SCOPED: [&str; 2] = [
 ];
 
 fn main() {
-    let ids: Vec<_> = std::env::args().skip(1).collect();
-    if let [flag, listen, server] = &ids[..]
-        && flag == floor::FLAG
-    {
-        return floor::serve(listen, server).expect("the relay failed");
-    }
     let files = rlimit::increase_nofile_limit(u64::MAX).expect("cannot raise the limit on files");
     let server = Server::start(Kind::Redis, &["--maxclients", "11000"]);
     server.run(&["SET", KEY, &"v".repeat(VALUE_BYTES)]);
 
+    let ids: Vec<_> = std::env::args().skip(1).collect();
     let wanted = |id: &str| ids.is_empty() || ids.iter().any(|chosen| chosen == id);
     if wanted("bridge-cpu") {
         cpu(
@@ -76,14 +69,10 @@ fn exchange(pages: &mut [Page], depth: usize, turns: usize) {
     }
 }
 
-/// The median CPU time for a command, with the relays taking turns so that all meet the same
+/// The median CPU time for a command, with the relays taking turns so that both meet the same
 /// machine.
 fn cpu(server: &Server, row: &str, flags: &[&str], load: Load) {
-    let relays = [
-        Relay::bridge(server, flags),
-        Relay::websockify(server),
-        Relay::floor(server),
-    ];
+    let relays = [Relay::bridge(server, flags), Relay::websockify(server)];
     let mut entrants = relays
         .each_ref()
         .map(|relay| (relay, relay.open(load.pages), Vec::new()));
@@ -94,17 +83,11 @@ fn cpu(server: &Server, row: &str, flags: &[&str], load: Load) {
             samples.push(relay.cpu_nanos() - before);
         }
     }
-    let [ours, peer, floor] = entrants.map(|(.., mut samples)| {
+    let figures = entrants.map(|(.., mut samples)| {
         samples.sort_unstable();
         samples[ROUNDS / 2] as f64 / (load.pages * load.depth * load.turns) as f64
     });
-    print("bridge-cpu", row, [ours, peer], "ns");
-    if load.pages == 1 {
-        let ratio = peer / floor;
-        eprintln!(
-            "{row}: a relay that only reads and writes takes {floor:.1} ns, a ratio of {ratio:.1}"
-        );
-    }
+    print("bridge-cpu", row, figures, "ns");
 }
 
 /// What a connection that has been used adds to the relay's memory. Websockify forks for each, so it

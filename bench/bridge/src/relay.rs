@@ -1,6 +1,5 @@
 //! A running relay, what it has used, and its pages.
 
-use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -14,7 +13,6 @@ use tungstenite::{Message, WebSocket};
 pub struct Relay {
     process: Process,
     address: SocketAddr,
-    has_websockets: bool,
 }
 
 impl Relay {
@@ -33,14 +31,6 @@ impl Relay {
         )
     }
 
-    pub fn floor(server: &Server) -> Self {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        Self {
-            has_websockets: false,
-            ..Self::start(command.arg(crate::floor::FLAG), Some(server.address()))
-        }
-    }
-
     fn start(command: &mut Command, target: Option<SocketAddr>) -> Self {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
         command
@@ -48,11 +38,7 @@ impl Relay {
             .args(target.map(|target| target.to_string()));
         let process = Process::spawn(command.stdout(Stdio::null()).stderr(Stdio::null()));
         eventually("the relay listens", || TcpStream::connect(address).is_ok());
-        Self {
-            process,
-            address,
-            has_websockets: true,
-        }
+        Self { process, address }
     }
 
     pub fn open(&self, pages: usize) -> Vec<Page> {
@@ -62,21 +48,13 @@ impl Relay {
             stream
                 .set_read_timeout(Some(Duration::from_secs(60)))
                 .unwrap();
-            if !self.has_websockets {
-                return Page::Bare(stream, Vec::new());
-            }
             let config = WebSocketConfig::default().read_buffer_size(if pages == 1 {
                 1 << 18
             } else {
                 1 << 12
             });
             let url = format!("ws://{}", self.address);
-            Page::Framed(
-                client_with_config(url, stream, Some(config))
-                    .unwrap()
-                    .0
-                    .into(),
-            )
+            Page(client_with_config(url, stream, Some(config)).unwrap().0)
         };
         (0..pages).map(open).collect()
     }
@@ -110,32 +88,21 @@ impl Relay {
     }
 }
 
-pub enum Page {
-    Framed(Box<WebSocket<TcpStream>>),
-    /// With room for its replies.
-    Bare(TcpStream, Vec<u8>),
-}
+pub struct Page(WebSocket<TcpStream>);
 
 impl Page {
     pub fn send(&mut self, requests: &str) {
-        match self {
-            Self::Framed(socket) => socket.send(Message::binary(requests.to_owned())).unwrap(),
-            Self::Bare(stream, _) => stream.write_all(requests.as_bytes()).unwrap(),
-        }
+        self.0
+            .send(Message::binary(requests.as_bytes().to_vec()))
+            .unwrap();
     }
 
     pub fn expect(&mut self, replies: &str) {
         let mut left = replies.as_bytes();
         while !left.is_empty() {
-            let rest = match self {
-                Self::Framed(socket) => left.strip_prefix(&socket.read().unwrap().into_data()[..]),
-                Self::Bare(stream, room) => {
-                    room.resize(left.len(), 0);
-                    stream.read_exact(room).unwrap();
-                    left.strip_prefix(&room[..])
-                }
-            };
-            left = rest.expect("a wrong reply");
+            left = left
+                .strip_prefix(&self.0.read().unwrap().into_data()[..])
+                .expect("a wrong reply");
         }
     }
 }
