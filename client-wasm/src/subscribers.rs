@@ -40,8 +40,9 @@ struct Subscriber {
 pub struct Subscribers {
     /// By the id that JavaScript chose.
     entries: Vec<Option<Subscriber>>,
-    /// The ids in use, in the order of their channels.
-    by_channel: Vec<usize>,
+    /// The ids in use, by their channel's [`bucket`] and then in the order of their channels. With
+    /// one list, each subscription would move half of all the others.
+    by_channel: Vec<Vec<usize>>,
     /// Who gets the message that is arriving, and whether as bytes.
     receivers: Vec<(usize, bool)>,
     /// The chunks of that message so far, while they are within the limit, and their size.
@@ -54,11 +55,17 @@ pub struct Subscribers {
     pub notices: Vec<(usize, Notice)>,
 }
 
+#[inline(never)]
+fn bucket(channel: &[u8]) -> usize {
+    let mix = |hash: u8, &byte| hash.wrapping_mul(31).wrapping_add(byte);
+    channel.iter().fold(0, mix).into()
+}
+
 impl Subscribers {
     pub fn new(max_size: u32) -> Self {
         Self {
             entries: Vec::new(),
-            by_channel: Vec::new(),
+            by_channel: (0..=u8::MAX).map(|_| Vec::new()).collect(),
             receivers: Vec::new(),
             chunks: Vec::new(),
             size: 0,
@@ -70,10 +77,9 @@ impl Subscribers {
     }
 
     pub fn add(&mut self, id: usize, channel: Vec<u8>, binary: bool, membership: Membership) {
-        let place = self
-            .by_channel
-            .partition_point(|&id| self.channel(id) <= &channel[..]);
-        self.by_channel.insert(place, id);
+        let ids = &self.by_channel[bucket(&channel)];
+        let place = ids.partition_point(|&id| self.channel(id) <= &channel[..]);
+        self.by_channel[bucket(&channel)].insert(place, id);
         if self.entries.len() <= id {
             self.entries.resize_with(id + 1, || None);
         }
@@ -95,16 +101,16 @@ impl Subscribers {
         self.entries[id].as_ref().map_or(&[], |it| &it.channel)
     }
 
-    /// Where the subscribers of `channel` start in `by_channel`.
+    /// The ids in the bucket of `channel`, from its first subscriber on.
     #[inline(never)]
-    fn first_of(&self, channel: &[u8]) -> usize {
-        self.by_channel
-            .partition_point(|&id| self.channel(id) < channel)
+    fn ids_from(&self, channel: &[u8]) -> &[usize] {
+        let ids = &self.by_channel[bucket(channel)];
+        &ids[ids.partition_point(|&id| self.channel(id) < channel)..]
     }
 
     /// The subscribers that take the messages of `channel`, and whether each wants bytes.
     fn listeners(&self, feed: Feed, channel: &[u8]) -> impl Iterator<Item = (usize, bool)> {
-        self.by_channel[self.first_of(channel)..]
+        self.ids_from(channel)
             .iter()
             .filter_map(|&id| Some((id, self.entries[id].as_ref()?)))
             .take_while(move |(_, subscriber)| subscriber.channel == channel)
@@ -139,9 +145,10 @@ impl session::Subscribers for Subscribers {
 
     fn notify(&mut self, id: usize, notice: Notice) {
         if notice == Notice::Left {
-            let first = self.first_of(self.channel(id));
-            if let Some(offset) = self.by_channel[first..].iter().position(|&it| it == id) {
-                self.by_channel.remove(first + offset);
+            let (bucket, rest) = (bucket(self.channel(id)), self.ids_from(self.channel(id)));
+            if let Some(offset) = rest.iter().position(|&it| it == id) {
+                let first = self.by_channel[bucket].len() - rest.len();
+                self.by_channel[bucket].remove(first + offset);
             }
             self.entries[id] = None;
             self.receivers.retain(|&(receiver, _)| receiver != id);
