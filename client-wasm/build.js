@@ -31,11 +31,35 @@ function shortenNames(module, glue) {
   writeFileSync(glue, source);
 }
 
-/** Gives the module at its smallest. Functions that are alike are left whole and put side by side. */
+/** Takes out what the glue has for old browsers and callers, and to pass short strings quickly. */
+function trimGlue(glue) {
+  const cuts = [
+    [/^if \(!\('encodeInto' in.*?^\}/ms, ""],
+    [/\(typeof FinalizationRegistry === 'undefined'\)/g, "false"],
+    [/if \(module !== undefined\) \{.*?^ {4}\}/ms, "({ module } = module);"],
+    [/if \(len <= 12\) \{.*?^ {4}\}/ms, ""],
+    [/if \(realloc === undefined\) \{(.*?)^ {4}\}.*?^\}/ms, "$1}"],
+  ];
+  const trim = (source, [pattern, replacement]) => source.replace(pattern, replacement);
+  writeFileSync(glue, cuts.reduce(trim, readFileSync(glue, "utf8")));
+}
+
+/** What these make is shorter, but compresses worse. */
+const UNHELPFUL_PASSES = [
+  "code-folding",
+  "code-pushing",
+  "local-cse",
+  "memory-packing",
+  "merge-locals",
+  "merge-similar-functions",
+  "rse",
+];
+
+/** Gives the module at its smallest, with functions that are alike side by side. */
 function optimise(module, output = module) {
   const layout = "--low-memory-unused --zero-filled-memory";
-  const passes =
-    "-Oz --skip-pass=code-pushing --skip-pass=local-cse --one-caller-inline-max-function-size=30";
+  const skips = UNHELPFUL_PASSES.map((pass) => `--skip-pass=${pass}`).join(" ");
+  const passes = `${skips} --one-caller-inline-max-function-size=300 -Oz --flatten --rereloop -Oz -Oz`;
   const last = "--reorder-functions-by-name --strip-producers --strip-target-features";
   run(`wasm-opt ${layout} ${passes} ${last} ${module} -o ${output}`);
   return readFileSync(output);
@@ -47,6 +71,7 @@ function buildModule(folder, cargoArgs = "") {
   run(`wasm-pack --quiet build ${flags} --out-dir ${folder}${cargoArgs}`);
   const module = `${folder}/engine_bg.wasm`;
   shortenNames(module, `${folder}/engine.js`);
+  trimGlue(`${folder}/engine.js`);
   return optimise(module);
 }
 

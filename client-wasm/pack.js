@@ -11,7 +11,7 @@ import { BYTE_KINDS, tokenise, verbatim } from "./tokens.js";
 process.removeAllListeners("uncaughtException").removeAllListeners("unhandledRejection");
 
 /** The steps that name streams, none of which is a common opcode. */
-const [FIRST_STREAM, LAST_STREAM] = [0xc5, 0xfa];
+const [FIRST_STREAM, STREAMS] = [0xc5, 48];
 const [MAX_PATTERNS, MAX_STEPS] = [256, 16];
 /** What is rarer than this does not earn a pattern, or a stream, of its own. */
 const [MIN_PATTERN_USES, MIN_STREAM_USES] = [4, 250];
@@ -20,7 +20,7 @@ const [MIN_PATTERN_USES, MIN_STREAM_USES] = [4, 250];
 const TELLING_STEP = { constant: 1, local: 1, offset: -1 };
 
 const isOperand = (step) => typeof step === "string";
-const isStream = (step) => FIRST_STREAM <= step && step <= LAST_STREAM;
+const isStream = (step) => FIRST_STREAM <= step && step < FIRST_STREAM + STREAMS;
 
 function tally(keys) {
   const counts = new Map();
@@ -41,14 +41,19 @@ function toPatterns(tokens) {
   return { patterns, list, operands: kept.flatMap(({ operands }) => operands) };
 }
 
-/** Adds a pattern for the commonest pair of neighbours, and gives the list that uses it. */
-function joinCommonest(patterns, list) {
-  const counts = new Uint32Array(MAX_PATTERNS ** 2);
+/** Adds a pattern for the neighbours that most belong together, and gives the list that uses it. */
+function joinBestPair(patterns, list) {
   const pairAt = (at) => list[at] * MAX_PATTERNS + list[at + 1];
-  const stepsAt = (at) => patterns[list[at]].length + patterns[list[at + 1]].length;
-  let best = 0;
-  for (let at = 0; at < list.length - 1; at++)
-    if (stepsAt(at) <= MAX_STEPS && ++counts[pairAt(at)] > counts[pairAt(best)]) best = at;
+  const [uses, pairUses] = [tally(list), new Uint32Array(MAX_PATTERNS ** 2)];
+  for (let at = 0; at < list.length - 1; at++) pairUses[pairAt(at)]++;
+  let [best, mostGain] = [0, 0];
+  for (let at = 0; at < list.length - 1; at++) {
+    const [first, second, count] = [list[at], list[at + 1], pairUses[pairAt(at)]];
+    const byChance = (uses.get(first) * uses.get(second)) / list.length;
+    const gain = count * Math.log(count / byChance);
+    if (gain > mostGain && patterns[first].length + patterns[second].length <= MAX_STEPS)
+      [best, mostGain] = [at, gain];
+  }
   const added = patterns.push(patterns[list[best]].concat(patterns[list[best + 1]])) - 1;
   const joined = [];
   for (let at = 0; at < list.length; at += pairAt(at) === pairAt(best) ? 2 : 1)
@@ -69,7 +74,7 @@ function assignStreams(patterns, list) {
   const names = [
     ...new Set([...["open", "close", ...BYTE_KINDS].map((kind) => `${kind} `), ...sorted]),
   ];
-  if (patterns.length > MAX_PATTERNS || FIRST_STREAM + names.length > LAST_STREAM)
+  if (patterns.length > MAX_PATTERNS || names.length > STREAMS)
     throw new Error("the module has too many kinds of instruction");
   const toByte = (step) => (isOperand(step) ? FIRST_STREAM + names.indexOf(streamOf(step)) : step);
   return named.map((steps) => steps.map(toByte));
@@ -79,21 +84,19 @@ function assignStreams(patterns, list) {
 export async function pack(module, text) {
   const { tokens, size } = tokenise(Buffer.concat([module, text]));
   let { patterns, list, operands } = toPatterns(tokens);
-  while (patterns.length < MAX_PATTERNS) list = joinCommonest(patterns, list);
+  while (patterns.length < MAX_PATTERNS) list = joinBestPair(patterns, list);
   patterns = assignStreams(patterns, list);
 
-  const streams = [];
-  let next = 0;
-  for (const step of list.flatMap((pattern) => patterns[pattern])) {
-    if (!isStream(step)) continue;
-    streams[step - FIRST_STREAM] ??= [];
-    streams[step - FIRST_STREAM].push(...operands[next++]);
+  // An operand's first byte goes to its stream, and the others to that stream's twin.
+  const streams = Array.from({ length: 2 * STREAMS }, () => []);
+  const steps = list.flatMap((pattern) => patterns[pattern]).filter(isStream);
+  for (const [at, step] of steps.entries()) {
+    streams[step - FIRST_STREAM].push(...operands[at].slice(0, 1));
+    streams[step - FIRST_STREAM + STREAMS].push(...operands[at].slice(1));
   }
-  const table = patterns.flatMap((steps) => [steps.length, ...steps]);
-  const parts = [table, list, ...Array.from(streams, (stream) => stream ?? [])];
-  let end = 0;
-  const starts = parts.slice(0, -1).map(({ length }) => (end += length));
+  const parts = [patterns.flatMap((steps) => [steps.length, ...steps]), list, ...streams];
+  const lengths = parts.map(({ length }) => length);
   const options = { numiterations: 10, blocksplittingmax: 0 };
   const deflated = await zopfli.zlibAsync(Buffer.from(parts.flat()), options);
-  return [Buffer.from(deflated).toString("base64"), starts, size - text.length, size];
+  return [Buffer.from(deflated).toString("base64"), lengths, size - text.length, size];
 }

@@ -1,11 +1,11 @@
-// Prints the `package` row: what a page downloads, minified and gzipped, beside node-redis.
+// Prints the `package` rows: what a page downloads, minified and gzipped, beside node-redis.
 
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
-async function size(name, options) {
+async function size(names, options) {
   const { outputFiles } = await build({
-    stdin: { contents: `export * from "${name}";`, resolveDir: "." },
+    stdin: { contents: names.map((name) => `export * from "${name}";`).join(""), resolveDir: "." },
     bundle: true,
     minify: true,
     format: "esm",
@@ -16,12 +16,16 @@ async function size(name, options) {
   return gzipSync(outputFiles[0].contents, { level: 9 }).length;
 }
 
-const ours = await size("resplet");
 // The shims of Node's modules that it would need in a page are left out, in its favour.
-const peer = await size("@redis/client", {
+const peer = await size(["@redis/client"], {
   platform: "node",
   external: ["@node-rs/xxhash", "@opentelemetry/api"],
 });
-console.log(
-  JSON.stringify({ id: "package", row: "gzipped", ours, peer, peer_name: "node-redis", unit: "B" }),
-);
+// Only a page with a sharded fleet downloads the second entry point.
+const rows = { gzipped: ["resplet"], "with-sharding": ["resplet", "resplet/sharding"] };
+for (const [row, names] of Object.entries(rows)) {
+  const ours = await size(names);
+  console.log(
+    JSON.stringify({ id: "package", row, ours, peer, peer_name: "node-redis", unit: "B" }),
+  );
+}

@@ -62,8 +62,8 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
         member: impl ToArg,
         ttl: Duration,
     ) -> Result<bool, HelperError> {
-        let reply: i64 = self.run(&ENTER, key, (member, Period::new(ttl)?)).await?;
-        Ok(reply == 1)
+        let reply: Option<u64> = self.run(&ENTER, key, (member, Period::new(ttl)?)).await?;
+        Ok(reply == Some(1))
     }
 
     /// Keeps a present member for `ttl` from now. One that has left or expired gets `false` and

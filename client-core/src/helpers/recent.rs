@@ -19,8 +19,8 @@ impl<D: Driver, R: Runtime> Helpers<D, R> {
         item: impl ToArg,
     ) -> Result<u32, HelperError> {
         require(cap > 0, "a list's cap must be at least 1")?;
-        let len: i64 = self.run(&PUSH, key, (cap, item)).await?;
-        Ok(len as u32)
+        let len: Option<u64> = self.run(&PUSH, key, (cap, item)).await?;
+        Ok(len.unwrap_or(0) as u32)
     }
 
     /// Lists up to `count` items, newest first.
