@@ -75,7 +75,10 @@ async function openPage(t, { url, pageUrl }) {
     };
     /** Counts up in batches until `done`, and throws at the first count that is not the next. */
     globalThis.countUntil = async (db, key, done) => {
-      for (let count = 0; !done(count); ) {
+      // In a cluster, the first call opens a link to its node.
+      await db.get(key);
+      const loginsBefore = logins;
+      for (let count = 0; !done(count, logins - loginsBefore); ) {
         for (const reply of await Promise.all(Array.from({ length: 50 }, () => db.incr(key)))) {
           count += 1;
           if (reply !== count) throw new Error(`got ${reply} for ${count}`);
@@ -117,7 +120,7 @@ for (const [name, port] of Object.entries(backends)) {
     test("tokens expire under load, and no command is lost or repeated", async (t) => {
       const page = await openPage(t, await deploy(t, { backend: port() }));
       await page.evaluate(async () =>
-        countUntil(await logIn("4s"), "mine:expiry", () => logins >= 3),
+        countUntil(await logIn("4s"), "mine:expiry", (_, relogins) => relogins >= 2),
       );
     });
 
@@ -125,9 +128,9 @@ for (const [name, port] of Object.entries(backends)) {
       const old = await deploy(t, { backend: port() });
       const page = await openPage(t, old);
       const counting = page.evaluate(async () => {
-        await countUntil(await logIn("1h"), "mine:restart", (count) => {
+        await countUntil(await logIn("1h"), "mine:restart", (count, relogins) => {
           globalThis.isUnderWay = count > 1_000;
-          return logins > 1;
+          return relogins > 0;
         });
       });
       await page.waitForFunction("globalThis.isUnderWay");
