@@ -130,16 +130,14 @@ export async function connect(
 ): Promise<Client> {
   const bridges = [url].flat().map(checkUrl);
   if (bridges.length === 0) throw invalid("the list of URLs is empty");
-  checkConnectOptions(options);
-  // The caller may change its object while the engine loads.
-  options = { __proto__: options, ...options } as ConnectOptions;
+  options = checkConnectOptions(options);
   const mayDialEarly = isFirstClient && !options.WebSocket && !options.fleet;
   const early = mayDialEarly ? new EarlySocket(bridges[0] as string) : undefined;
   isFirstClient = false;
   for (let first = 0; ; first++) {
     try {
       await loadEngine();
-      const servers = new Servers(bridges, first, { ...options });
+      const servers = new Servers(bridges, first, options);
       return await open(new Connection(servers, options, early));
     } catch (error) {
       if (first === bridges.length - 1 || !(error as RespletError).reason) throw error;

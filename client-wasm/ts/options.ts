@@ -133,8 +133,9 @@ export const isRetry: Check = (retry) =>
     maxTimeMs: isMillis,
   });
 
-export function checkConnectOptions(options: ConnectOptions): void {
-  checkOptions(options, {
+/** Gives a copy, as the caller may change its object while the engine loads. */
+export function checkConnectOptions(options: ConnectOptions): ConnectOptions {
+  const checks = {
     username: ofType("string"),
     password: ofType("string"),
     credentials: isFunction,
@@ -154,7 +155,8 @@ export function checkConnectOptions(options: ConnectOptions): void {
     fleet: isFleet,
     WebSocket: isFunction,
     onLink: isFunction,
-  });
+  };
+  checkOptions(options, checks);
   const { username, password, credentials } = options;
   checkCredentials({ username, password });
   if (credentials && password !== undefined)
@@ -164,6 +166,9 @@ export function checkConnectOptions(options: ConnectOptions): void {
       "there is no global WebSocket: use Node 22, or pass the option WebSocket from the package ws",
     );
   }
+  const names = Object.keys(checks) as (keyof ConnectOptions)[];
+  const copy = Object.fromEntries(names.map((name) => [name, options[name]]));
+  return { ...copy, retry: options.retry && { ...options.retry } };
 }
 
 /** The URL in its normal form. No message shows it, since it may hold a password. */

@@ -47,7 +47,10 @@ describe("the packed package", () => {
     const script = (options) => `
       import { connect } from "resplet";
       import ws from "${import.meta.resolve("ws")}";
-      const db = await connect("${bridge.url}", ${options});
+      const options = ${options};
+      const connecting = connect("${bridge.url}", options);
+      options.database = 9999; // Too late, though the engine has yet to load.
+      const db = await connecting;
       await db.set("k", Buffer.from("é"));
       console.log(await db.ping(), await db.get("k"));
       await db.close();`;
