@@ -4,7 +4,6 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-import { pack } from "./pack.js";
 
 process.chdir(fileURLToPath(new URL(".", import.meta.url)));
 rmSync("dist", { recursive: true, force: true });
@@ -31,19 +30,6 @@ function shortenNames(module, glue) {
   writeFileSync(glue, source);
 }
 
-/** Takes out what the glue has for old browsers and callers, and to pass short strings quickly. */
-function trimGlue(glue) {
-  const cuts = [
-    [/^if \(!\('encodeInto' in.*?^\}/ms, ""],
-    [/\(typeof FinalizationRegistry === 'undefined'\)/g, "false"],
-    [/if \(module !== undefined\) \{.*?^ {4}\}/ms, "({ module } = module);"],
-    [/if \(len <= 12\) \{.*?^ {4}\}/ms, ""],
-    [/if \(realloc === undefined\) \{(.*?)^ {4}\}.*?^\}/ms, "$1}"],
-  ];
-  const trim = (source, [pattern, replacement]) => source.replace(pattern, replacement);
-  writeFileSync(glue, cuts.reduce(trim, readFileSync(glue, "utf8")));
-}
-
 /** What these make is shorter, but compresses worse. */
 const UNHELPFUL_PASSES = [
   "code-folding",
@@ -55,44 +41,31 @@ const UNHELPFUL_PASSES = [
   "rse",
 ];
 
-/** Gives the module at its smallest, with functions that are alike side by side. */
-function optimise(module, output = module) {
+/** Makes the module small, with functions that are alike side by side. */
+function optimise(module) {
   const layout = "--low-memory-unused --zero-filled-memory";
   const skips = UNHELPFUL_PASSES.map((pass) => `--skip-pass=${pass}`).join(" ");
   const passes = `${skips} --one-caller-inline-max-function-size=300 -Oz --flatten --rereloop -Oz -Oz`;
   const last = "--reorder-functions-by-name --strip-producers --strip-target-features";
-  run(`wasm-opt ${layout} ${passes} ${last} ${module} -o ${output}`);
-  return readFileSync(output);
+  run(`wasm-opt ${layout} ${passes} ${last} ${module} -o ${module}`);
 }
 
-/** Builds a module with wasm-bindgen's glue into `folder`. */
+/** Builds one wasm module into `folder`, and writes it there as text too. */
 function buildModule(folder, cargoArgs = "") {
   const flags = "--target web --mode no-install --no-pack --no-opt --out-name engine";
   run(`wasm-pack --quiet build ${flags} --out-dir ${folder}${cargoArgs}`);
   const module = `${folder}/engine_bg.wasm`;
   shortenNames(module, `${folder}/engine.js`);
-  trimGlue(`${folder}/engine.js`);
-  return optimise(module);
-}
-
-function buildSlotModule() {
-  const target = "wasm32-unknown-unknown";
-  run(
-    `cargo build --quiet --release --target ${target} --target-dir ../target -p resplet-wasm-slot`,
-  );
-  return optimise(`../target/${target}/release/resplet_wasm_slot.wasm`, "pkg/slot.wasm");
-}
-
-/** Writes a script whose default export is `value`. */
-function writeConstant(path, type, value) {
-  writeFileSync(`${path}.js`, `export default ${JSON.stringify(value)};\n`);
-  writeFileSync(`${path}.d.ts`, `declare const value: ${type};\nexport default value;\n`);
+  optimise(module);
+  const embedded = JSON.stringify(embed(readFileSync(module)));
+  writeFileSync(`${folder}/embedded.js`, `export default ${embedded};\n`);
+  const type = "declare const embedded: [string, string];\nexport default embedded;\n";
+  writeFileSync(`${folder}/embedded.d.ts`, type);
 }
 
 /**
- * For a module that is needed at once, and so is not packed. Base64 would break up the repeats that
- * gzip finds. Here each byte is one character, and the commonest get those that take one byte of
- * UTF-8. None needs an escape, or can end a script.
+ * Base64 would break up the byte patterns that gzip finds. Here each byte is one character, and the
+ * commonest get those that take one byte of UTF-8. None needs an escape, or can end a script.
  */
 function embed(bytes) {
   const counts = new Uint32Array(256);
@@ -105,7 +78,7 @@ function embed(bytes) {
   return [Array.from(bytes, (byte) => alphabet[byte]).join(""), alphabet.join("")];
 }
 
-function bundle(name, plugins, last = "") {
+function bundle(name, plugins) {
   return build({
     absWorkingDir: process.cwd(),
     entryPoints: [`ts/${name}.ts`],
@@ -115,7 +88,6 @@ function bundle(name, plugins, last = "") {
     target: "es2022",
     charset: "utf8",
     plugins,
-    footer: { js: last },
   });
 }
 
@@ -139,20 +111,13 @@ const sharedErrors = {
     build.onResolve({ filter: /\/error\.js$/ }, () => ({ path: "./index.js", external: true })),
 };
 
-// Without the file's first lines, which say that it is generated.
-const methodLines = readFileSync("ts/commands.txt", "utf8")
-  .replace(/^.*\n\n/, "")
-  .trimEnd();
-const packed = await pack(buildModule("pkg"), Buffer.from(methodLines));
-writeConstant("pkg/slot", "string", buildSlotModule().toString("base64"));
+buildModule("pkg");
 // In one folder, each build would make the other stale.
-const rings = buildModule(
+buildModule(
   "pkg/sharding",
   " -- --no-default-features --features sharding --target-dir ../target/sharding",
 );
-writeConstant("pkg/sharding/embedded", "[string, string]", embed(rings));
-// In the middle of the script, it would keep gzip from finding the repeats on either side.
-await bundle("index", [inlinedEnums], `var PACKED = ${JSON.stringify(packed)};`);
+await bundle("index", [inlinedEnums]);
 await bundle("sharding", [sharedErrors]);
 run("tsc --project tsconfig.json");
 for (const license of ["LICENSE-APACHE", "LICENSE-MIT"])

@@ -11,17 +11,15 @@ use resplet_core::command::Page;
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    batch,
-    client::Client,
-    cluster,
-    host::Host,
-    link::Credentials,
-    options::{self, Options},
-    subscribers::Kind,
-    tape::Tape,
-    tasks::Tasks,
-    time::Timer,
+    batch, client::Client, cluster, host::Host, link::Credentials, options::Options,
+    subscribers::Kind, tape::Tape, tasks::Tasks, time::Timer,
 };
+
+/// The cluster slot of `key`.
+#[wasm_bindgen(js_name = keySlot)]
+pub fn key_slot(key: &[u8]) -> u16 {
+    resp_nostd::key_slot(key)
+}
 
 /// The `COUNT` of a scan that names none. The core's walks use the same.
 #[wasm_bindgen(js_name = scanCount)]
@@ -48,8 +46,8 @@ impl Engine {
     /// With a message, if the core refuses an option.
     #[wasm_bindgen(constructor)]
     pub fn new(host: Host, options: &Options, seed: u32) -> Result<Self, String> {
-        let settings = options.settings().map_err(options::refusal)?;
-        let servers = cluster::servers(&host, options).map_err(options::refusal)?;
+        let settings = options.settings().map_err(|error| error.message())?;
+        let servers = cluster::servers(&host, options).map_err(|error| error.message())?;
         Ok(Self(Rc::new_cyclic(|shared: &Weak<Shared>| {
             let (for_timer, for_sockets) = (shared.clone(), shared.clone());
             let timer = Timer::new(move || {

@@ -1,15 +1,12 @@
 //! What Rust asks of JavaScript. `ts/connection.ts` implements it.
 
-use alloc::string::{String, ToString};
-use core::fmt::{self, Debug};
-
+use alloc::{format, string::String};
+use js_sys::Function;
 use resplet_core::{config::Protocol, session::LinkState};
 use wasm_bindgen::prelude::*;
+use web_sys::WebSocket;
 
-use crate::{
-    failure::Failure,
-    web::{self, WebSocket},
-};
+use crate::failure::Failure;
 
 #[wasm_bindgen]
 extern "C" {
@@ -23,7 +20,7 @@ extern "C" {
         this: &Host,
         link: usize,
         node: Option<String>,
-    ) -> Result<WebSocket, web::Error>;
+    ) -> Result<WebSocket, js_sys::Error>;
 
     #[wasm_bindgen(method, js_name = fleetHost)]
     pub fn fleet_host(this: &Host, server: usize) -> Option<String>;
@@ -63,6 +60,7 @@ extern "C" {
     #[wasm_bindgen(method, js_name = linkChanged)]
     fn link_changed(this: &Host, link: usize, state: &str, protocol: Option<u8>, error: JsValue);
 
+    // web-sys reaches these only through a window or a worker's scope, and Node has neither.
     #[wasm_bindgen(js_namespace = performance)]
     pub fn now() -> f64;
 
@@ -70,7 +68,7 @@ extern "C" {
     pub fn fill_random(bytes: &mut [u8]);
 
     #[wasm_bindgen(js_name = setTimeout)]
-    pub fn set_timeout(callback: &JsValue, millis: u32) -> JsValue;
+    pub fn set_timeout(callback: &Function, millis: u32) -> JsValue;
 
     #[wasm_bindgen(js_name = clearTimeout)]
     pub fn clear_timeout(handle: &JsValue);
@@ -117,8 +115,7 @@ impl Host {
 
     fn to_error(&self, failure: Option<Failure>) -> JsValue {
         failure.map_or(JsValue::UNDEFINED, |failure| {
-            // `format!` would link the code that reads a template.
-            let reason = (failure.cause).map(|cause| fmt::from_fn(|f| cause.fmt(f)).to_string());
+            let reason = failure.cause.map(|cause| format!("{cause:?}"));
             self.error(
                 &failure.code,
                 &failure.message,

@@ -34,10 +34,9 @@ mod subscribers;
 mod tape;
 mod tasks;
 mod time;
-mod web;
 
 #[cfg(feature = "engine")]
-pub use engine::Engine;
+pub use engine::{Engine, key_slot};
 
 /// A page shows no panic's message, so it downloads neither those nor the code that formats them.
 #[cfg(target_family = "wasm")]

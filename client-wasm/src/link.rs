@@ -3,15 +3,12 @@
 use alloc::{borrow::ToOwned, rc::Rc, string::String, vec::Vec};
 use core::{cell::Cell, mem, ops::RangeInclusive};
 
+use js_sys::Uint8Array;
 use resplet_core::{Cause, config::Login, session::LinkState};
 use wasm_bindgen::prelude::*;
+use web_sys::{BinaryType, CloseEvent, MessageEvent, WebSocket};
 
-use crate::{
-    failure::Outage,
-    options,
-    tape::Tape,
-    web::{self, CloseEvent, MessageEvent, Uint8Array, WebSocket},
-};
+use crate::{failure::Outage, options, tape::Tape};
 
 /// A longer string goes to the tape in chunks, so that the inbox does not grow with it.
 pub const INPUT_CAPACITY: usize = 64 << 10;
@@ -27,8 +24,6 @@ const BACKEND_REFUSED_BRIDGE: u16 = 4002;
 const BACKEND_BROKE_PROTOCOL: u16 = 4004;
 /// What a browser reports when the connection ended without a close frame.
 const ABNORMAL: u16 = 1006;
-
-const HANDLERS: [&str; 3] = ["onopen", "onmessage", "onclose"];
 
 pub struct Credentials {
     pub user: Option<Vec<u8>>,
@@ -75,7 +70,7 @@ impl Inbox {
             // In whole steps, so that how messages happen to be cut leaves no holes in the heap.
             self.buffer.resize(end.next_multiple_of(INPUT_CAPACITY), 0);
         }
-        web::copy_into(&mut self.buffer[self.len..end], message);
+        message.copy_to(&mut self.buffer[self.len..end]);
         self.len = end;
     }
 
@@ -126,10 +121,13 @@ impl Socket {
             Closure::<dyn Fn(JsValue)>::new(move |event| listener(translate(event)))
         };
         let handlers = [opened, message, closed].map(handler);
-        inner.set_binary_type("arraybuffer");
-        for (name, handler) in HANDLERS.iter().zip(&handlers) {
-            inner.set_handler(name, handler.as_ref());
-        }
+        let [on_open, on_message, on_close] = handlers
+            .each_ref()
+            .map(|handler| Some(handler.as_ref().unchecked_ref()));
+        inner.set_binary_type(BinaryType::Arraybuffer);
+        inner.set_onopen(on_open);
+        inner.set_onmessage(on_message);
+        inner.set_onclose(on_close);
         Self {
             inner,
             buffered: Cell::new(0),
@@ -163,15 +161,15 @@ impl Socket {
     pub fn send(&self, bytes: &[u8]) {
         self.buffered.update(|held| held + bytes.len() as u32);
         // If sending fails, a close event follows.
-        let _ = self.inner.send(bytes);
+        let _ = self.inner.send_with_u8_array(bytes);
     }
 }
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        for name in HANDLERS {
-            self.inner.set_handler(name, &JsValue::NULL);
-        }
+        self.inner.set_onopen(None);
+        self.inner.set_onmessage(None);
+        self.inner.set_onclose(None);
         // Without a code or a reason, closing cannot fail.
         let _ = self.inner.close();
     }

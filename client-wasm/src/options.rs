@@ -144,15 +144,6 @@ pub fn named(name: Option<&str>) -> Result<Config<'_>, ConfigError> {
     name.map_or(Ok(unaddressed()), |name| unaddressed().with_name(name))
 }
 
-/// Why the core refuses the options. It reads no URL here, so a page is spared those messages.
-pub fn refusal(error: ConfigError) -> &'static str {
-    match error {
-        ConfigError::Name => const { ConfigError::Name.message() },
-        ConfigError::Proxy => const { ConfigError::Proxy.message() },
-        _ => const { ConfigError::Servers.message() },
-    }
-}
-
 /// The bridge knows where the server is.
 fn unaddressed() -> Config<'static> {
     Config::new("", 0)

@@ -57,7 +57,7 @@ impl Timer {
                 .as_micros()
                 .saturating_sub(now.as_micros())
                 .div_ceil(1_000);
-            let callback = self.callback.as_ref();
+            let callback = self.callback.as_ref().unchecked_ref();
             self.handle = host::set_timeout(callback, millis.min(LONGEST_DELAY_MILLIS) as u32);
             self.due = due;
         }

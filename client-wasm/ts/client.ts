@@ -136,7 +136,7 @@ export async function connect(
   isFirstClient = false;
   for (let first = 0; ; first++) {
     try {
-      await loadEngine();
+      loadEngine();
       const servers = new Servers(bridges, first, options);
       return await open(new Connection(servers, options, early));
     } catch (error) {

@@ -1,4 +1,4 @@
-/** A client's first socket, which connects while the engine is being unpacked and compiled. */
+/** A client's first socket, which connects while the engine is being compiled. */
 export class EarlySocket {
   readonly #url: string;
   #socket: WebSocket | undefined;

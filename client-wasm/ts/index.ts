@@ -1,3 +1,8 @@
+import { keySlot as slotOfBytes } from "../pkg/engine.js";
+import { loadEngine } from "./engine.js";
+import { toBytes } from "./stage.js";
+import type { Value } from "./types.js";
+
 export type { ScriptOptions } from "./basics.js";
 export type { Batch, Build, Results } from "./batch.js";
 export type { Caller } from "./caller.js";
@@ -13,6 +18,11 @@ export type { Delivery, GroupOptions } from "./iterators.js";
 export type { ConnectOptions, Credentials, LinkEvent, RetryOptions } from "./options.js";
 export type { EnqueueOptions, QueueOptions, Queues } from "./queues.js";
 export type { Fleet, ServerNode } from "./servers.js";
-export { keySlot } from "./slot.js";
 export type { SubscribeOptions, Subscription } from "./subscriptions.js";
 export type * from "./types.js";
+
+/** The cluster slot of `key`, from 0 to 16383. Only its hash tag counts, if it has one. */
+export function keySlot(key: Value): number {
+  loadEngine();
+  return slotOfBytes(toBytes(key));
+}

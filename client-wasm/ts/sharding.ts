@@ -5,6 +5,7 @@ import { codisSlot, initSync, type Rule, Shards } from "../pkg/sharding/engine.j
 import { invalid } from "./errors.js";
 import { checkOptions, ofType, oneOf, whole } from "./options.js";
 import type { Fleet } from "./servers.js";
+import { loader } from "./wasm.js";
 
 /** A server's `host:port`, alone or with the name and the weight that the fleet's other clients use. */
 export type Shard =
@@ -27,15 +28,7 @@ export interface TwemproxyOptions {
 
 const CODIS_SLOTS = 1024;
 
-let isLoaded = false;
-
-/** Compiles the module on first use. `build.js` has written it with one character for each byte. */
-function load(): void {
-  if (isLoaded) return;
-  const [text, alphabet] = embedded;
-  initSync({ module: Uint8Array.from(text, (character) => alphabet.indexOf(character)) });
-  isLoaded = true;
-}
+const load = /* @__PURE__ */ loader(embedded, initSync);
 
 /** The ring of Jedis's `ShardedJedis`. */
 export function jedis(shards: readonly Shard[], options: JedisOptions = {}): Fleet {

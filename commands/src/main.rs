@@ -41,13 +41,14 @@ fn main() -> Result<()> {
 fn outputs(root: &Path) -> Result<Vec<(String, String)>> {
     let families = table::load(&root.join("commands/table"))?;
     let (calls, steps) = scenarios::outputs(&families, &root.join("tests/scenarios"))?;
-    let (types, lines) = typescript::commands(&families);
     let mut outputs = vec![
         ("tests/tests/commands/calls.rs".to_owned(), calls),
         ("tests/scenarios/generated.json".to_owned(), steps),
         ("router/src/table.rs".to_owned(), router::table(&families)),
-        ("client-wasm/ts/commands.ts".to_owned(), types),
-        ("client-wasm/ts/commands.txt".to_owned(), lines),
+        (
+            "client-wasm/ts/commands.ts".to_owned(),
+            typescript::commands(&families),
+        ),
     ];
     for (name, source) in rust::files(&families) {
         outputs.push((format!("client-core/src/commands/{name}.rs"), source));

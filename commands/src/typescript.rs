@@ -11,8 +11,7 @@ use crate::{
     table::{self, Definition, Entry, Family, Form, Group, Parameter, Part, Type},
 };
 
-/// The types, and the lines from which the methods are made.
-pub fn commands(families: &[Family]) -> (String, String) {
+pub fn commands(families: &[Family]) -> String {
     let commands = || table::methods(families).map(|(command, _)| command);
     let groups = commands()
         .flat_map(Entry::groups)
@@ -22,9 +21,8 @@ pub fn commands(families: &[Family]) -> (String, String) {
         shapes: shapes::replies(families).iter().map(shapes::name).collect(),
     };
     let definitions = families.iter().flat_map(|family| &family.definitions);
-    let types = format!(
+    format!(
         r#"import {{ defineMethods, Sender }} from "./command.js";
-import {{ methodLines }} from "./engine.js";
 import type {{ Area, Bounds, Integer, Millis, OneOf, Pairs, Reply, Seconds, Some, UnixMillis, UnixSeconds, Value, Values }} from "./types.js";
 
 {}
@@ -34,10 +32,14 @@ import type {{ Area, Bounds, Integer, Millis, OneOf, Pairs, Reply, Seconds, Some
 export abstract class Commands<S> extends Sender {{
   constructor() {{
     super();
-    defineMethods(Commands.prototype, ...methodLines);
+    defineMethods(Commands.prototype, COMMANDS, GROUPS);
   }}
 
 {}}}
+
+const COMMANDS = `{}`;
+
+const GROUPS = `{}`;
 "#,
         definitions.map(|it| definition(it)).format("\n"),
         lines.groups.iter().map(|it| group_type(it)).format("\n"),
@@ -45,10 +47,9 @@ export abstract class Commands<S> extends Sender {{
         table::methods(families)
             .map(|(it, reply)| method(it, reply))
             .format(""),
-    );
-    let methods = commands().map(|it| lines.command(it)).join("\n");
-    let groups = lines.groups.iter().map(|it| lines.group(it)).join("\n");
-    (types, format!("{methods}\n\n{groups}\n"))
+        commands().map(|it| lines.command(it)).format("\n"),
+        lines.groups.iter().map(|it| lines.group(it)).format("\n"),
+    )
 }
 
 /// Groups and shapes are known by their places in these lists.

@@ -49,7 +49,7 @@ describe("the packed package", () => {
       import ws from "${import.meta.resolve("ws")}";
       const options = ${options};
       const connecting = connect("${bridge.url}", options);
-      options.database = 9999; // Too late, though the engine has yet to load.
+      options.database = 9999; // Too late: the options have been read.
       const db = await connecting;
       await db.set("k", Buffer.from("é"));
       console.log(await db.ping(), await db.get("k"));

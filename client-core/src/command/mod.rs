@@ -10,7 +10,6 @@ mod raw;
 mod routed;
 mod scan;
 mod script;
-mod sha1;
 mod stream;
 mod subscribe;
 mod targets;

@@ -8,7 +8,7 @@ use core::{
 
 use pin_project_lite::pin_project;
 
-use super::{Call, Client, Driver, call::poll_single, sha1};
+use super::{Call, Client, Driver, call::poll_single};
 use crate::{
     Error, InvalidArgument,
     args::{self, ArgWriter, ToArgs},
@@ -48,7 +48,13 @@ struct Digest {
 
 impl Digest {
     const fn of(source: &str) -> Self {
-        let (hex, mut source) = (sha1::hex(source.as_bytes()), source.as_bytes());
+        let (mut hex, mut source) = ([0; 40], source.as_bytes());
+        let (mut digits, mut bytes): (&mut [u8], &[u8]) =
+            (&mut hex, &const_sha1::sha1(source).as_bytes());
+        while let ([high, low, more_digits @ ..], [byte, more_bytes @ ..]) = (digits, bytes) {
+            (*high, *low) = (hex_digit(*byte >> 4), hex_digit(*byte & 0xf));
+            (digits, bytes) = (more_digits, more_bytes);
+        }
         let spells_code = loop {
             match source {
                 [b'N', b'O', b'S', b'C', b'R', b'I', b'P', b'T', ..] => break true,
@@ -57,6 +63,13 @@ impl Digest {
             }
         };
         Self { hex, spells_code }
+    }
+}
+
+const fn hex_digit(nibble: u8) -> u8 {
+    match nibble {
+        ..10 => b'0' + nibble,
+        _ => b'a' - 10 + nibble,
     }
 }
 

@@ -42,7 +42,7 @@ impl Client {
                 let socket = self.host.open_socket(index, address);
                 socket.map_err(|error| Outage {
                     cause: Cause::Unreachable,
-                    detail: error.message(),
+                    detail: error.message().into(),
                 })
             }
             Err(detail) => Err(Outage {
