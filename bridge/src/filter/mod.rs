@@ -10,7 +10,7 @@ pub mod refusal;
 pub use judge::{Interception, Judge, Rights};
 pub use login::{Credentials, Login};
 
-use crate::request::{BadRequest, Head, Stop, Tail, split_named};
+use crate::request::{BadRequest, Head, Run, Stop, Tail};
 
 /// The most that is held for a page that has not logged in.
 const MAX_LOGIN_BYTES: usize = 16 << 10;
@@ -128,21 +128,12 @@ impl<'a> RequestFilter<'a> {
     /// is in doubt here is left to the judge.
     #[inline]
     fn pass_repeats(&mut self, input: &mut &[u8]) {
-        let Some(routine) = self.judge.routine() else {
-            return;
-        };
-        if !self.head.is_between_requests() {
-            return;
-        }
-        let max_bytes = self.request_size.min(self.held_size);
-        let (mut rest, mut allowance) = (*input, self.allowance);
-        while allowance > 0
-            && let Some((key, after)) = split_named(rest, routine.name)
-            && rest.len() - after.len() <= max_bytes
-            && routine.admits(key)
+        if self.head.is_between_requests()
+            && let Some(routine) = self.judge.routine()
+            && let Some(run) = Run::at(input, routine.name, |key| routine.grant_for(key))
         {
-            (rest, allowance) = (after, allowance - 1);
+            let max_bytes = self.request_size.min(self.held_size);
+            self.allowance -= run.skip(input, self.allowance, max_bytes);
         }
-        (*input, self.allowance) = (rest, allowance);
     }
 }

@@ -48,10 +48,9 @@ impl From<Prefix> for String {
 }
 
 #[inline]
-fn covers(prefixes: &[Prefix], name: &[u8]) -> bool {
-    prefixes
-        .iter()
-        .any(|prefix| name.starts_with(prefix.0.as_bytes()))
+fn covering<'a>(prefixes: &'a [Prefix], name: &[u8]) -> Option<&'a [u8]> {
+    let mut prefixes = prefixes.iter().map(|prefix| prefix.0.as_bytes());
+    prefixes.find(|prefix| name.starts_with(prefix))
 }
 
 impl Grants {
@@ -65,7 +64,9 @@ impl Grants {
 
     /// Whether nothing at all lies outside them.
     pub(crate) fn is_total(&self) -> bool {
-        self.lists()[1..].iter().all(|list| covers(list, b""))
+        self.lists()[1..]
+            .iter()
+            .all(|list| covering(list, b"").is_some())
     }
 
     pub(crate) fn extend(&mut self, other: &Self) {
@@ -75,15 +76,22 @@ impl Grants {
         self.publish.extend_from_slice(&other.publish);
     }
 
+    /// The grant that lets `key` be read or, if `writes`, written.
+    #[inline]
+    pub(crate) fn prefix_of_key(&self, key: &[u8], writes: bool) -> Option<&[u8]> {
+        let read = if writes { &[][..] } else { &self.read };
+        covering(read, key).or_else(|| covering(&self.write, key))
+    }
+
     /// Also whether all keys that start with `key` may be read.
     #[inline]
     pub(crate) fn may_read(&self, key: &[u8]) -> bool {
-        covers(&self.read, key) || self.may_write(key)
+        self.prefix_of_key(key, false).is_some()
     }
 
     #[inline]
     pub(crate) fn may_write(&self, key: &[u8]) -> bool {
-        covers(&self.write, key)
+        self.prefix_of_key(key, true).is_some()
     }
 
     pub(crate) fn may_subscribe(&self, channel: &[u8]) -> bool {

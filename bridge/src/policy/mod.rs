@@ -31,11 +31,13 @@ pub struct Routine<'a> {
     scope: Option<(&'a Grants, bool)>,
 }
 
-impl Routine<'_> {
-    #[inline]
-    pub fn admits(&self, first: &[u8]) -> bool {
-        self.scope
-            .is_none_or(|(grants, writes)| scope::check_key(grants, first, writes).is_ok())
+impl<'a> Routine<'a> {
+    /// A prefix of `first` with which every first argument passes, if this one does.
+    pub fn grant_for(&self, first: &[u8]) -> Option<&'a [u8]> {
+        match self.scope {
+            Some((grants, writes)) => grants.prefix_of_key(first, writes),
+            None => Some(&[]),
+        }
     }
 }
 

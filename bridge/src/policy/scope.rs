@@ -154,7 +154,7 @@ fn has_keys(command: &Command) -> bool {
 }
 
 #[inline]
-pub fn check_key(grants: &Grants, key: &[u8], writes: bool) -> Result<(), Breach> {
+fn check_key(grants: &Grants, key: &[u8], writes: bool) -> Result<(), Breach> {
     match writes {
         true => require(grants.may_write(key), NO_WRITE),
         false => require(grants.may_read(key), NO_READ),

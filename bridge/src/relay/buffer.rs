@@ -11,8 +11,8 @@ use bytes::BufMut;
 use tokio::io::AsyncRead;
 use tokio_util::io::poll_read_buf;
 
-/// The most that is read at once.
-pub const MAX_READ_BYTES: usize = 256 << 10;
+/// The most that is read at once. With it, a stalled connection stays within half a mebibyte.
+pub const MAX_READ_BYTES: usize = 320 << 10;
 
 /// With room for padding, and for the few bytes that the last read left over.
 const CAPACITY: usize = MAX_READ_BYTES + (1 << 10);

@@ -81,13 +81,9 @@ impl Unframer {
 }
 
 fn unmask(payload: &[u8], mask: [u8; 4], bytes: &mut Vec<u8>) {
-    let start = bytes.len();
-    bytes.extend_from_slice(payload);
-    let (words, rest) = bytes[start..].as_chunks_mut::<4>();
-    for word in words {
-        *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(mask)).to_ne_bytes();
-    }
-    rest.iter_mut()
-        .zip(mask)
-        .for_each(|(byte, mask)| *byte ^= mask);
+    let (words, rest) = payload.as_chunks::<4>();
+    let clear = |word: &[u8; 4]| u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(mask);
+    bytes.reserve(payload.len());
+    bytes.extend(words.iter().flat_map(|word| clear(word).to_ne_bytes()));
+    bytes.extend(rest.iter().zip(mask).map(|(byte, mask)| byte ^ mask));
 }

@@ -4,8 +4,8 @@
 //! that stops reading stalls the other through TCP, and the opposite direction goes on.
 
 mod buffer;
-mod courtesy;
 mod frames;
+mod gather;
 mod replies;
 mod socket;
 mod upstream;
@@ -26,6 +26,7 @@ use crate::census::Visit;
 use crate::ending::Ending;
 use crate::server::Shared;
 use buffer::{Buffer, MAX_READ_BYTES};
+use gather::Gathering;
 use replies::ReplyFilter;
 use socket::ToPage;
 use upstream::{Outlet, Upstream};
@@ -63,7 +64,7 @@ pub async fn run(page: Upgraded, node: Option<Address>, visit: &Visit, shared: &
 /// The server is sent `first` before any request.
 async fn relay(upstream: &mut Upstream<'_>, server: Stream, first: Vec<u8>) -> Ending {
     let (to_page, visit, shared) = (upstream.to_page, upstream.visit, upstream.shared);
-    let (from_server, to_server) = io::split(server);
+    let (from_server, to_server) = io::split(Gathering::new(server));
     let (refusals, waiting_refusals) = mpsc::channel(MAX_WAITING_REFUSALS);
     let mut outlet = Outlet::new(to_server, refusals, first);
     let filter = ReplyFilter::new(waiting_refusals);
@@ -88,7 +89,7 @@ async fn relay(upstream: &mut Upstream<'_>, server: Stream, first: Vec<u8>) -> E
 
 /// The direction from the server to the page.
 async fn deliver_replies(
-    mut server: ReadHalf<Stream>,
+    mut server: ReadHalf<Gathering>,
     mut filter: ReplyFilter,
     page: &ToPage,
     visit: &Visit,

@@ -6,7 +6,7 @@ use tokio::io::{AsyncWriteExt, WriteHalf};
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::courtesy;
+use super::gather::Gathering;
 use super::socket::{FromPage, ToPage};
 use crate::auth::{Authentication, Fingerprint, LoginError, fingerprint};
 use crate::backend::{Address, Stream};
@@ -20,13 +20,17 @@ const WELCOME: &[u8] = b"+OK\r\n";
 
 /// The server's end of this direction.
 pub struct Outlet {
-    pub to_server: WriteHalf<Stream>,
+    pub to_server: WriteHalf<Gathering>,
     refusals: Sender<Refusal>,
     output: Vec<u8>,
 }
 
 impl Outlet {
-    pub fn new(to_server: WriteHalf<Stream>, refusals: Sender<Refusal>, output: Vec<u8>) -> Self {
+    pub fn new(
+        to_server: WriteHalf<Gathering>,
+        refusals: Sender<Refusal>,
+        output: Vec<u8>,
+    ) -> Self {
         Self {
             to_server,
             refusals,
@@ -40,7 +44,6 @@ impl Outlet {
         // it has delivered them.
         if !output.is_empty() && self.to_server.write_all(&output).await.is_ok() {
             let _ = self.to_server.flush().await;
-            courtesy::give_way(output.len());
         }
     }
 

@@ -108,6 +108,22 @@ fn a_repeated_command_is_held_to_the_limits_and_the_grants() {
 }
 
 #[test]
+fn in_a_run_of_one_command_every_byte_of_the_name_and_of_the_grant_counts() {
+    for len in [1, 3, 4, 7, 8, 9, 16, 17] {
+        let key = "k".repeat(len);
+        let rig = Rig::start(&[&format!("--anonymous-read={key}")]);
+        let (mut page, mut server) = rig.connect();
+        let run = commands(&[&format!("GET {key}")]).repeat(4);
+        let strays = (0..len).map(|at| format!("GET {}x{}", &key[..at], &key[at + 1..]));
+        let others = ["XET", "GXT", "GEX", "DEL"].map(|name| format!("{name} {key}"));
+        for odd in strays.chain(others).chain([format!("GET {}", &key[1..])]) {
+            page.send(run.clone() + &commands(&[&odd]));
+            server.expect(&(run.clone() + &commands(&[STAND_IN])));
+        }
+    }
+}
+
+#[test]
 fn a_login_is_refused_once_it_passes_16_kib() {
     let rig = Rig::with_tokens(&[]);
     let mut claims = claims(json!({}));

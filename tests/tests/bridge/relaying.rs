@@ -72,3 +72,27 @@ fn the_bridge_outlives_its_server() {
         page.expect_close(4003);
     }
 }
+
+/// After the first rounds, the bridge has the kernel wait for far more than the later ones bring.
+#[test]
+fn a_long_pipeline_is_answered_although_earlier_ones_brought_more() {
+    const LEN: usize = 1_000;
+    let (server, value) = (Server::redis(), "v".repeat(300));
+    server.run(&["SET", "k", &value]);
+    let bridge = Bridge::start(&server.url(), &[]);
+    let mut page = bridge.page();
+    let (gets, misses) = (commands(&["GET k"]), commands(&["GET none"]));
+    for last in [
+        misses.repeat(LEN),
+        misses.repeat(LEN) + &commands(&["BLPOP list 0"]),
+    ] {
+        for _ in 0..4 {
+            page.send(gets.repeat(LEN));
+            page.expect(&bulk(&value).repeat(LEN));
+        }
+        page.send(last);
+        page.expect(&"$-1\r\n".repeat(LEN));
+    }
+    server.run(&["LPUSH", "list", "item"]);
+    page.expect(&commands(&["list item"]));
+}

@@ -14,7 +14,7 @@ mod filter;
 mod frames;
 #[path = "../../../../bridge/src/policy/mod.rs"]
 mod policy;
-#[path = "../../../../bridge/src/request.rs"]
+#[path = "../../../../bridge/src/request/mod.rs"]
 mod request;
 
 mod model;

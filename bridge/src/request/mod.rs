@@ -3,9 +3,13 @@
 //! It is far narrower than RESP, so that the server cannot read the same bytes as other commands:
 //! an array of one or more bulk strings, each length in its shortest decimal form.
 
+mod run;
+
 use std::ops::Range;
 
 use resp_nostd::{Arguments, CRLF, encoded_len};
+
+pub use run::Run;
 
 /// The most arguments in one request, its name included.
 const MAX_ARGUMENTS: usize = 1 << 20;
@@ -165,18 +169,6 @@ impl Tail {
         }
         Ok(())
     }
-}
-
-/// If `input` starts with a whole request that has this name and more, the argument after the name
-/// and what follows the request. It notes no positions, which makes it quicker than a [`Head`].
-#[inline(always)]
-pub fn split_named<'a>(mut input: &'a [u8], name: &str) -> Option<(&'a [u8], &'a [u8])> {
-    let others = count(&mut input).ok()?.checked_sub(2)?;
-    let mut next = || argument(&mut input, usize::MAX).ok();
-    next().filter(|&given| given == name.as_bytes())?;
-    let first = next()?;
-    (0..others).try_for_each(|_| next().map(drop))?;
-    Some((first, input))
 }
 
 pub fn encode(words: impl Arguments) -> Vec<u8> {
