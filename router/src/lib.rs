@@ -35,11 +35,6 @@ pub fn commands() -> &'static [Command] {
 ///
 /// Unlike [`find`], this links only the few commands that have one.
 pub fn special_flag(name: &[u8], subcommand: &[u8]) -> Flags {
-    // A page has the whole table anyway.
-    if cfg!(target_family = "wasm") {
-        let usual = Flags::READ_ONLY | Flags::BRIDGE_DEFAULT | Flags::SHARD_CHANNELS;
-        return find(name, Some(subcommand)).map_or(Flags::empty(), |it| it.flags - usual);
-    }
     let is_named = |listed: &str| {
         let mut words = listed
             .as_bytes()

@@ -9,8 +9,8 @@ use super::{Blocking, Call, Client, Driver};
 use crate::{
     Error,
     args::{Millis, ToArg, ToArgs},
-    commands::StreamEntry,
-    reply::{Chunk, DecodeError, FromReply, Item, Reply, StreamId},
+    commands::{PendingEntry, StreamEntry},
+    reply::{DecodeError, FromReply, Item, Reply, StreamId},
 };
 
 /// The server is asked again after this long, so that a dead connection is noticed.
@@ -168,12 +168,13 @@ impl<D: Driver, F: FromReply, const N: usize, K: ToArg, G: ToArg, C: ToArg>
             return Ok(());
         };
         let list = (self.client).xpending_range(key, group, from, "+", N.min(CLAIMS) as u64);
-        let Pending { ids, least_idle } = list.consumer(consumer).await?;
+        let rows: heapless::Vec<PendingEntry<()>, CLAIMS> = list.consumer(consumer).await?;
         // An entry that another consumer claims meanwhile is then no longer idle enough.
-        let Some(idle) = least_idle.map(Duration::from_millis) else {
+        let Some(idle) = rows.iter().map(|row| row.idle).min() else {
             self.in_doubt = false;
             return Ok(());
         };
+        let ids: heapless::Vec<_, CLAIMS> = rows.iter().map(|row| row.id).collect();
         self.fetched = self.client.xclaim(key, group, consumer, idle, &ids).await?;
         self.newest = ids.last().copied();
         Ok(())
@@ -186,13 +187,15 @@ impl<D: Driver, F: FromReply, const N: usize, K: ToArg, G: ToArg, C: ToArg>
             ("STREAMS", &self.key, ">"),
         );
         let spare = Client(Blocking(self.client.0));
-        let Batch::<F, N>(entries) = match wait {
+        let streams: Option<heapless::Vec<((), Batch<F, N>), 1>> = match wait {
             true => spare.start(command).waiting(WAIT).await?,
             false => self.client.start(command).await?,
         };
-        let ids = entries.iter().flatten().map(|entry| entry.id);
-        self.newest = ids.max().or(self.newest);
-        self.fetched = entries;
+        if let Some(((), Batch(entries))) = streams.and_then(|mut streams| streams.pop()) {
+            let ids = entries.iter().flatten().map(|entry| entry.id);
+            self.newest = ids.max().or(self.newest);
+            self.fetched = entries;
+        }
         self.in_doubt = false;
         Ok(())
     }
@@ -234,79 +237,27 @@ impl<T: FromReply> FromReply for Caught<T> {
     }
 }
 
-/// What a claim needs of `XPENDING`'s rows, each an id, a consumer, an idle time and a count.
-#[derive(Default)]
-struct Pending {
-    ids: heapless::Vec<StreamId, CLAIMS>,
-    /// In milliseconds.
-    least_idle: Option<u64>,
-}
-
-impl FromReply for Pending {
-    /// The rows so far, the field that is next, and the row's id.
-    type State = (Self, u8, <StreamId as FromReply>::State);
-
-    fn feed(state: &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
-        let (rows, field, id) = state;
-        match (*field, item) {
-            (_, Item::End | Item::List(Some(0))) => return Ok(Some(mem::take(rows))),
-            (_, Item::List(_)) => (*field, *id) = Default::default(),
-            (0, _) => {
-                if let Some(id) = StreamId::feed(id, item)? {
-                    rows.ids.push(id).or(Err(DecodeError::OtherKind))?;
-                    *field = 1;
-                }
-            }
-            (1, Item::Bytes(Chunk { last, .. })) => *field += u8::from(last),
-            (2, _) => {
-                let idle = u64::feed(&mut (), item)?;
-                rows.least_idle = idle.min(rows.least_idle.or(idle));
-                *field = 3;
-            }
-            (3, _) => {}
-            _ => return Err(DecodeError::OtherKind),
-        }
-        Ok(None)
-    }
-}
-
-/// The entries in what `XREADGROUP` gives for one stream: a null, or its key with them.
+/// The entries of one stream. When Ruvio wakes a waiting reader, it gives the entry without a list
+/// around it, which shows in the second item.
 struct Batch<F, const N: usize>(Entries<F, N>);
 
-#[derive(Clone, Copy, Default)]
-enum Stage {
-    #[default]
-    Key,
-    Header,
-    /// When Ruvio wakes a waiting reader, it gives the entry without a list around it. So the header
-    /// of a list of two is held back, until the next item shows which it is.
-    Held,
-    Entries,
-}
-
 impl<F: FromReply, const N: usize> FromReply for Batch<F, N> {
-    type State = (Stage, <Entries<F, N> as FromReply>::State);
+    /// Whether the first item has come, whether it is held back, and the entries.
+    type State = (bool, bool, <Entries<F, N> as FromReply>::State);
 
     fn feed(state: &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
         const TWO: Item<'_> = Item::List(Some(2));
-        let (stage, entries) = state;
-        *stage = match (*stage, item) {
-            (Stage::Key, Item::Null | Item::List(Some(0)) | Item::Map(Some(0))) => {
-                return Ok(Some(Self(Entries::new())));
+        let (started, held, entries) = state;
+        if !mem::replace(started, true) && item == TWO {
+            *held = true;
+            return Ok(None);
+        }
+        if mem::take(held) {
+            if let Item::Bytes(_) = item {
+                Entries::<F, N>::feed(entries, Item::List(Some(1)))?;
             }
-            (Stage::Key, Item::Bytes(Chunk { last: true, .. })) => Stage::Header,
-            (Stage::Key, _) => Stage::Key,
-            (Stage::Header, Item::List(Some(2))) => Stage::Held,
-            _ => {
-                if let Stage::Held = mem::replace(stage, Stage::Entries) {
-                    if let Item::Bytes(_) = item {
-                        Entries::<F, N>::feed(entries, Item::List(Some(1)))?;
-                    }
-                    Entries::<F, N>::feed(entries, TWO)?;
-                }
-                return Ok(Entries::feed(entries, item)?.map(Self));
-            }
-        };
-        Ok(None)
+            Entries::<F, N>::feed(entries, TWO)?;
+        }
+        Ok(Entries::feed(entries, item)?.map(Self))
     }
 }

@@ -42,7 +42,7 @@ pub struct Address<'a> {
     pub host: &'a str,
     /// The TCP port.
     pub port: u16,
-    /// The host, if it is an IPv4 address. Never in a page, which cannot dial one.
+    /// The host, if it is an IPv4 address.
     pub ipv4: Option<Ipv4Addr>,
     /// Whether the connection must use TLS.
     pub tls: bool,
@@ -214,11 +214,7 @@ impl<'a> Address<'a> {
         Self {
             host,
             port,
-            ipv4: if cfg!(target_family = "wasm") {
-                None
-            } else {
-                url::ipv4(host)
-            },
+            ipv4: url::ipv4(host),
             tls: false,
         }
     }

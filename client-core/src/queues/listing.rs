@@ -2,27 +2,12 @@
 
 use super::{Name, QueueError, Queues};
 use crate::{
-    Error,
     command::{Driver, Page},
     helpers::Runtime,
-    reply::{DecodeError, FromReply, Item},
 };
 
-/// What stands beside a name in a page of them: a queue's length, or a lock's text, which is
-/// skipped. With one type for both, a program has one walk.
-pub struct Listed(Option<u64>);
-
-impl FromReply for Listed {
-    type State = <() as FromReply>::State;
-
-    fn feed(rest: &mut Self::State, item: Item<'_>) -> Result<Option<Self>, DecodeError> {
-        let len = u64::feed(&mut (), item).ok().flatten();
-        Ok(<()>::feed(rest, item)?.map(|()| Self(len)))
-    }
-}
-
 #[cfg(feature = "alloc")]
-type Names = alloc::vec::Vec<(Name, Listed)>;
+type Names = alloc::vec::Vec<(Name, ())>;
 #[cfg(not(feature = "alloc"))]
 type Names = heapless::Vec<(Name, ()), 16>;
 
@@ -31,29 +16,29 @@ impl<D: Driver, R: Runtime> Queues<'_, D, R> {
     ///
     /// Every queue that holds items from start to end is shown, and one may be shown twice. Names
     /// are fetched a `P` at a time: a vector of `heapless` or `alloc`.
-    pub async fn for_each_queue<P: Page<Element = (Name, Listed)>>(
+    pub async fn for_each_queue<P: Page<Element = (Name, u64)>>(
         &self,
         mut visit: impl FnMut(Name, u64),
     ) -> Result<(), QueueError> {
         for bucket in 0..self.namespace.buckets {
             let key = self.namespace.bucket(bucket).key("sizes");
             let mut sizes = self.client.hscan_iter::<P>(key);
-            while let Some((queue, Listed(len))) = sizes.next().await? {
-                visit(queue, len.ok_or(Error::from(DecodeError::NotThatNumber))?);
+            while let Some((queue, len)) = sizes.next().await? {
+                visit(queue, len);
             }
         }
         Ok(())
     }
 
     /// Like [`for_each_queue`](Self::for_each_queue), for the queues that are locked.
-    pub async fn for_each_lock<P: Page<Element = (Name, Listed)>>(
+    pub async fn for_each_lock<P: Page<Element = (Name, ())>>(
         &self,
         mut visit: impl FnMut(Name),
     ) -> Result<(), QueueError> {
         for bucket in 0..self.namespace.buckets {
             let key = self.namespace.bucket(bucket).key("locks");
             let mut locks = self.client.hscan_iter::<P>(key);
-            while let Some((queue, _)) = locks.next().await? {
+            while let Some((queue, ())) = locks.next().await? {
                 visit(queue);
             }
         }
@@ -94,7 +79,7 @@ impl<D: Driver, R: Runtime> Queues<'_, D, R> {
             loop {
                 let before = count;
                 let mut names = self.client.hscan_iter::<Names>(key);
-                while let Some((queue, _)) = names.next().await? {
+                while let Some((queue, ())) = names.next().await? {
                     count += u64::from(self.act(&queue, action, &[]).await?);
                 }
                 // Ruvio's walk skips fields when others are deleted.

@@ -33,7 +33,6 @@ pub use admin::Lock;
 pub use consume::{Job, Progress, Verdict, Wakeups, Work};
 pub use error::QueueError;
 pub use keys::{DEAD_SUFFIX, MAX_NAME_LEN, Name, check_name, check_namespace};
-pub use listing::Listed;
 pub use produce::{Enqueue, Enqueued};
 pub use settings::Settings;
 
