@@ -133,7 +133,7 @@ export const isRetry: Check = (retry) =>
     maxTimeMs: isMillis,
   });
 
-/** Gives a copy, as the caller may change its object while the engine loads. */
+/** Gives a copy, as the caller may change its object before a later bridge is tried. */
 export function checkConnectOptions(options: ConnectOptions): ConnectOptions {
   const checks = {
     username: ofType("string"),
