@@ -58,6 +58,9 @@ impl FromReply for alloc::vec::Vec<u8> {
         if last && state.is_empty() {
             return Ok(Some(bytes.into()));
         }
+        // Doubling from wherever the first read ended would give a 16 MiB value up to 32.
+        let room = (state.len() + bytes.len()).next_power_of_two();
+        state.reserve_exact(room - state.len());
         state.extend_from_slice(bytes);
         Ok(last.then(|| mem::take(state)))
     }
