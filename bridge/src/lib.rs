@@ -29,6 +29,7 @@ mod relay;
 mod request;
 mod server;
 mod settings;
+mod stencil;
 mod tls;
 
 pub use policy::{Grants, Prefix};

@@ -56,19 +56,17 @@ impl<'a> RequestFilter<'a> {
         }
     }
 
-    /// Reads from the front of `input` and appends what the server must get to `output`.
-    ///
-    /// After an error, `output` still holds the commands that came before the bad one.
-    pub fn filter(&mut self, input: &mut &[u8], output: &mut Vec<u8>) -> Result<Pause, BadRequest> {
+    /// Reads from the front of `input`, and gives the part that the server must get: after an error,
+    /// the commands that came before the bad one.
+    pub fn filter<'i>(&mut self, input: &mut &'i [u8]) -> (&'i [u8], Result<Pause, BadRequest>) {
         let mut outcome = Ok(());
         if let Some((tail, false)) = &mut self.tail {
             outcome = tail.skip(input).map(|()| self.tail = None);
         }
-        // Bytes that pass are copied in one run.
-        let run = *input;
+        let start = *input;
         let outcome = outcome.and_then(|()| self.pass(input));
-        output.extend_from_slice(&run[..run.len() - input.len()]);
-        match outcome {
+        let passed = &start[..start.len() - input.len()];
+        let pause = match outcome {
             Ok(pause @ Pause::Intercepted(_)) => {
                 self.tail = self.head.finish(input).map(|tail| (tail, false));
                 Ok(pause)
@@ -79,7 +77,8 @@ impl<'a> RequestFilter<'a> {
                 Ok(Pause::NeedMore)
             }
             Err(Stop::Bad(error)) => Err(error),
-        }
+        };
+        (passed, pause)
     }
 
     /// Moves `input` past all that goes to the server.
@@ -133,7 +132,8 @@ impl<'a> RequestFilter<'a> {
             && let Some(run) = Run::at(input, routine.name, |key| routine.grant_for(key))
         {
             let max_bytes = self.request_size.min(self.held_size);
-            self.allowance -= run.skip(input, self.allowance, max_bytes);
+            let most = self.allowance.try_into().unwrap_or(usize::MAX);
+            self.allowance -= run.skip(input, most, max_bytes) as u64;
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Each direction reads only when its last write is done, which is all the flow control: a side
 //! that stops reading stalls the other through TCP, and the opposite direction goes on.
 
+mod boundaries;
 mod buffer;
 mod frames;
 mod gather;

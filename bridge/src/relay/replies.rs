@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use resp_nostd::{ParseError, Parser};
+use resp_nostd::ParseError;
 use tokio::sync::mpsc::Receiver;
 
+use super::boundaries::Boundaries;
 use crate::filter::refusal::{self, Refusal};
 
 /// No line that is swapped is longer, so no longer line is held back.
@@ -12,8 +13,7 @@ const MAX_LINE_BYTES: usize = 64;
 
 /// Turns what the server sends into what the page is sent.
 pub struct ReplyFilter {
-    /// Tells a reply from a stored value that looks like one.
-    parser: Parser,
+    boundaries: Boundaries,
     /// One for each stand-in that is not yet answered, oldest first.
     refusals: Receiver<Refusal>,
     /// Whether the next reply is to a DISCARD that replaced an EXEC.
@@ -26,7 +26,7 @@ pub struct ReplyFilter {
 impl ReplyFilter {
     pub fn new(refusals: Receiver<Refusal>) -> Self {
         Self {
-            parser: Parser::new(),
+            boundaries: Boundaries::default(),
             refusals,
             discarding: false,
             is_drained: false,
@@ -74,10 +74,9 @@ impl ReplyFilter {
                     continue;
                 }
             }
-            match self.parser.parse_piece(&mut input) {
-                Ok(Some(_)) => {}
-                Ok(None) => break Ok(()),
-                Err(error) => break Err(error),
+            match self.boundaries.seek(&mut input, self.discarding) {
+                Ok(true) => {}
+                outcome => break outcome.map(drop),
             }
         };
         input.clone_into(&mut self.held_back);
@@ -96,7 +95,7 @@ impl ReplyFilter {
             Some(b'+') => self.discarding,
             _ => false,
         };
-        awaited && self.parser.at_boundary()
+        awaited && self.boundaries.is_between_replies()
     }
 
     /// What the page gets in place of the reply that starts with `line`, unless it gets the reply itself.

@@ -1,5 +1,6 @@
 //! The direction from the page to the server: the login, then the requests.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use tokio::io::{AsyncWriteExt, WriteHalf};
@@ -14,6 +15,7 @@ use crate::census::Visit;
 use crate::ending::{Dismissal, Ending};
 use crate::filter::refusal::Refusal;
 use crate::filter::{Interception, Judge, Login, Pause, RequestFilter, Rights};
+use crate::request::BadRequest;
 use crate::server::Shared;
 
 const WELCOME: &[u8] = b"+OK\r\n";
@@ -38,8 +40,12 @@ impl Outlet {
         }
     }
 
-    async fn flush(&mut self) {
-        let output = std::mem::take(&mut self.output);
+    /// Sends what has been put by, and then `more`.
+    async fn flush(&mut self, more: &[u8]) {
+        let output = match std::mem::take(&mut self.output) {
+            put_by if put_by.is_empty() => Cow::Borrowed(more),
+            put_by => [&put_by, more].concat().into(),
+        };
         // A server that is gone may have left replies. The other direction ends the relay, once
         // it has delivered them.
         if !output.is_empty() && self.to_server.write_all(&output).await.is_ok() {
@@ -50,7 +56,7 @@ impl Outlet {
     async fn refuse(&mut self, refusal: Refusal) {
         // Only the answers to earlier stand-ins make room, so those must be on their way.
         if self.refusals.capacity() == 0 {
-            self.flush().await;
+            self.flush(&[]).await;
         }
         self.output.extend_from_slice(refusal.stand_in());
         // Fails only when no more replies are delivered.
@@ -136,7 +142,7 @@ impl<'a> Upstream<'a> {
 
     async fn await_login(&mut self) -> Result<Login, Ending> {
         loop {
-            match self.advance(&mut Vec::new())? {
+            match self.advance().1? {
                 Pause::Intercepted(Interception::Login(login)) => return Ok(login),
                 Pause::Intercepted(Interception::Refusal(Refusal::Command(reply))) => {
                     self.answer(&reply).await?;
@@ -190,9 +196,10 @@ impl<'a> Upstream<'a> {
         let visit = self.visit;
         let mut dismissed = std::pin::pin!(visit.dismissed());
         loop {
-            let pause = self.advance(&mut outlet.output);
-            if !matches!(pause, Ok(Pause::Intercepted(_))) {
-                outlet.flush().await;
+            let (passed, pause) = self.advance();
+            match pause {
+                Ok(Pause::Intercepted(_)) => outlet.output.extend_from_slice(passed),
+                _ => outlet.flush(passed).await,
             }
             match pause? {
                 Pause::NeedMore if self.filter.is_draining => self.read().await?,
@@ -211,7 +218,7 @@ impl<'a> Upstream<'a> {
                 }
                 Pause::AtRest => {
                     outlet.refuse(Refusal::Rest).await;
-                    outlet.flush().await;
+                    outlet.flush(&[]).await;
                     return Ok(());
                 }
             }
@@ -231,18 +238,18 @@ impl<'a> Upstream<'a> {
         self.visit.dismiss(Dismissal::WrongLogin);
     }
 
-    /// Filters what has been read, up to the next pause.
-    fn advance(&mut self, output: &mut Vec<u8>) -> Result<Pause, Ending> {
+    /// Filters what has been read, up to the next pause, and gives what the server must get of it.
+    fn advance(&mut self) -> (&[u8], Result<Pause, BadRequest>) {
         let (mut input, allowance) = (&self.input[self.taken..], self.filter.allowance);
         self.filter.is_draining = self.visit.is_dismissed();
-        let pause = self.filter.filter(&mut input, output);
+        let outcome = self.filter.filter(&mut input);
         self.taken = self.input.len() - input.len();
         self.shared
             .metrics
             .commands
             .inc_by(allowance - self.filter.allowance);
         self.visit.set_blocked(self.filter.judge.may_be_blocked());
-        Ok(pause?)
+        outcome
     }
 
     async fn read(&mut self) -> Result<(), Ending> {

@@ -1,6 +1,14 @@
 //! Skipping the like requests of a pipeline.
 
+use std::{iter, mem};
+
+use resp_nostd::CRLF;
+
 use super::{argument, count};
+use crate::stencil::{Stencil, Streak};
+
+/// Enough for a command with a key and a value.
+const STENCIL_WORDS: usize = 4;
 
 /// Whole requests in a row that have one name and count of arguments, and whose first arguments
 /// have one prefix. Skipping them notes no positions, which makes it quicker than a [`Head`](super::Head).
@@ -31,13 +39,20 @@ impl<'a> Run<'a> {
 
     /// Moves `input` past up to `most` requests of up to `max_bytes` each, and counts them.
     #[inline(never)] // Inside its caller, the loop's state would live on the stack.
-    pub fn skip(&self, input: &mut &[u8], most: u64, max_bytes: usize) -> u64 {
-        let (mut rest, mut skipped) = (*input, 0);
+    pub fn skip(&self, input: &mut &[u8], most: usize, max_bytes: usize) -> usize {
+        let (mut rest, mut skipped, mut streak) = (*input, 0, Streak::default());
         while skipped < most
             && let Some(after) = self.after_one(rest)
             && rest.len() - after.len() <= max_bytes
         {
+            let request = &rest[..rest.len() - after.len()];
             (rest, skipped) = (after, skipped + 1);
+            if streak.ends_with(request)
+                && let Some(stencil) = self.stencil(request)
+            {
+                let fitting = stencil.fitting(rest, most - skipped);
+                (rest, skipped) = (&rest[fitting * request.len()..], skipped + fitting);
+            }
         }
         *input = rest;
         skipped
@@ -51,6 +66,18 @@ impl<'a> Run<'a> {
             argument(&mut rest, usize::MAX).ok()?;
         }
         Some(rest)
+    }
+
+    /// Leaves open the arguments of a `request` of this run, but for the first one's prefix.
+    #[cold]
+    fn stencil<'r>(&self, request: &'r [u8]) -> Option<Stencil<'r, STENCIL_WORDS>> {
+        let (mut rest, mut kept) = (&request[self.opening.len()..], self.prefix.len());
+        let hole = || {
+            let len = argument(&mut rest, usize::MAX).ok()?.len() - mem::take(&mut kept);
+            let end = request.len() - rest.len() - CRLF.len();
+            Some(end - len..end)
+        };
+        Stencil::cut(request, iter::from_fn(hole))
     }
 }
 

@@ -12,6 +12,7 @@ mod operator;
 mod requests;
 mod scripted;
 mod settings;
+mod streaks;
 mod timeouts;
 mod tls;
 mod tokens;

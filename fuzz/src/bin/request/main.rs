@@ -16,6 +16,8 @@ mod frames;
 mod policy;
 #[path = "../../../../bridge/src/request/mod.rs"]
 mod request;
+#[path = "../../../../bridge/src/stencil.rs"]
+mod stencil;
 
 mod model;
 mod page;
@@ -81,9 +83,11 @@ fn relay(wire: &[u8], step: usize, page: Page) -> (Vec<u8>, usize) {
 
         let mut rest = &input[..];
         loop {
-            match filter.filter(&mut rest, &mut output) {
+            let (passed, pause) = filter.filter(&mut rest);
+            output.extend_from_slice(passed);
+            match pause {
                 Ok(Pause::NeedMore) => break,
-                Ok(Pause::Spent) => filter.allowance = 7,
+                Ok(Pause::Spent) => filter.allowance = 29,
                 Ok(Pause::Intercepted(interception)) => {
                     match interception {
                         Interception::Refusal(Refusal::Command(reply)) => {

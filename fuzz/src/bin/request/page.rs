@@ -6,7 +6,7 @@ const WORDS: &str = "r:a w:a w:b o:a s:a p:a r:* w:* o:* s:* * r* s? # 0 1 2 3 +
     storedist STORE\0 BY GET get\0 LIMIT ALPHA COUNT BLOCK GROUP NOACK STREAMS STREAMS\0 DB DB\0 \
     REPLACE MATCH MATCH\0 TYPE KEYS AUTH AUTH\0 SETNAME REPLY REPLY\0 LOAD NOSUCH ";
 
-/// Each byte starts a request or adds a word to the last one.
+/// Each byte starts a request, adds a word to the last one, or repeats it.
 pub fn requests(data: &[u8]) -> Vec<u8> {
     let table = resplet_router::commands();
     let words: Vec<_> = WORDS.split(' ').chain([model::SCRIPT]).collect();
@@ -18,7 +18,11 @@ pub fn requests(data: &[u8]) -> Vec<u8> {
         match byte {
             ..0xc0 => last.push(words[usize::from(byte) % words.len()].as_bytes()),
             0xc0..0xc8 => last.push(take(usize::from(byte - 0xc0).pow(2))),
-            0xc8..0xcc => requests.push(Vec::new()),
+            0xc8..0xcb => requests.push(Vec::new()),
+            0xcb => {
+                let streak = vec![last.clone(); 20];
+                requests.extend(streak);
+            }
             0xcc..0xe0 => {
                 let again = last[..last.len().min(usize::from(byte % 4) + 1)].to_vec();
                 requests.push(again);
