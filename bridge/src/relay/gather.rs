@@ -32,6 +32,9 @@ pub struct Gathering {
     /// The bytes each way, since the last short write or wrong guess.
     sent: u64,
     received: u64,
+    /// What `received` was to come to by the last guess, and by how much guesses have lately missed.
+    due: u64,
+    deviation: u64,
     /// Set while the kernel keeps quiet.
     wait: Option<Pin<Box<Sleep>>>,
 }
@@ -42,6 +45,8 @@ impl Gathering {
             server,
             sent: 0,
             received: 0,
+            due: 0,
+            deviation: 0,
             wait: None,
         }
     }
@@ -56,8 +61,11 @@ impl Gathering {
     fn await_replies_to(&mut self, request_bytes: usize) {
         let scaled = self.received.saturating_mul(request_bytes as u64);
         let expected = scaled.checked_div(self.sent).unwrap_or(0);
-        // Less an eighth, as replies vary.
-        let most = (expected - expected / 8).min(MAX_READ_BYTES as u64);
+        self.deviation = (3 * self.deviation + self.received.abs_diff(self.due)) / 4;
+        self.due = self.received + expected;
+        // Waking early costs one more message, and waiting in vain costs far more.
+        let margin = (8 * self.deviation).clamp(expected / 64, expected / 8);
+        let most = (expected - margin).min(MAX_READ_BYTES as u64);
         if most > PART_BYTES && wake_at(self.socket(), most as i32) {
             self.wait = Some(Box::pin(sleep(PATIENCE)));
         }
@@ -71,7 +79,7 @@ impl Gathering {
     }
 
     fn forget(&mut self) {
-        (self.sent, self.received) = (0, 0);
+        (self.sent, self.received, self.due) = (0, 0, 0);
         self.stop_waiting();
     }
 }

@@ -73,7 +73,7 @@ fn the_bridge_outlives_its_server() {
     }
 }
 
-/// After the first rounds, the bridge has the kernel wait for far more than the later ones bring.
+/// After the first rounds, the bridge has the kernel wait for more than the later ones bring.
 #[test]
 fn a_long_pipeline_is_answered_although_earlier_ones_brought_more() {
     const LEN: usize = 1_000;
@@ -95,4 +95,11 @@ fn a_long_pipeline_is_answered_although_earlier_ones_brought_more() {
     }
     server.run(&["LPUSH", "list", "item"]);
     page.expect(&commands(&["list item"]));
+
+    // So many like rounds leave it all but sure.
+    for value in [&value[..]; 32].into_iter().chain([&value[10..]]) {
+        server.run(&["SET", "k", value]);
+        page.send(gets.repeat(LEN));
+        page.expect(&bulk(value).repeat(LEN));
+    }
 }
