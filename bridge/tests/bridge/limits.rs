@@ -1,8 +1,6 @@
 //! Limits on connections, size and rate.
 
 use std::io::{Read, Write};
-use std::net::TcpListener;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use resplet_tests::eventually;
@@ -170,35 +168,4 @@ fn commands_over_the_rate_wait_their_turn() {
     page.send(&requests);
     server.expect(&requests);
     assert!(started.elapsed() >= Duration::from_secs(2));
-}
-
-#[test]
-fn a_port_in_use_is_taken_once_it_is_free() {
-    let (holder, backend) = [(); 2]
-        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
-        .into();
-    let address = holder.local_addr().unwrap();
-    let mut command = Command::new(crate::bridge_program());
-    command.arg(format!(
-        "--backend=redis://{}",
-        backend.local_addr().unwrap()
-    ));
-    command.args([format!("--listen={address}"), "--limits-bind=1m".into()]);
-    let log = tempfile::NamedTempFile::new().unwrap();
-    let process = command
-        .stdout(Stdio::null())
-        .stderr(log.reopen().unwrap())
-        .spawn()
-        .unwrap();
-    let bridge = Bridge {
-        process,
-        address,
-        log,
-    };
-    eventually("it has tried", || {
-        bridge.log().contains("cannot listen yet")
-    });
-    drop(holder);
-    eventually("it serves", || bridge.log().contains("serving"));
-    assert!(bridge.get("/healthz", "").ends_with("ok\n"));
 }

@@ -1,9 +1,12 @@
 //! Logins, limits and reports, alike in front of one server and of a cluster.
 
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use resplet_tests::{Cluster, Kind, Server, eventually};
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use crate::harness::{Bridge, Page, bulk, claims, commands, sign};
 
@@ -54,6 +57,8 @@ impl<'a> Site<'a> {
 fn check_all(site: &Site) {
     a_token_confines_its_page_until_it_expires(site);
     a_passed_through_user_has_the_servers_rules(site);
+    a_visitor_who_stalls_is_sent_away_and_a_player_stays(site);
+    a_successor_takes_the_port_once_it_is_free(site);
     a_full_bridge_spares_the_server(site);
     an_idle_page_makes_room_and_a_blocked_one_stays(site);
     a_request_over_the_size_limit_never_runs(site);
@@ -94,6 +99,37 @@ fn a_passed_through_user_has_the_servers_rules(site: &Site) {
     let mut page = page.log_in("ada pw");
     assert_eq!(page.ask("INCR w:{a}ada"), ":1");
     assert!(page.ask("INCR o:{a}").starts_with("-NOPERM"));
+}
+
+fn a_visitor_who_stalls_is_sent_away_and_a_player_stays(site: &Site) {
+    let bridge = site.bridge(&["--limits-handshake=3s"]);
+    let mut player = site.player(&bridge);
+    let (mut slow, silent) = (bridge.dial(), bridge.page_at(&site.target));
+    slow.write_all(b"GET / HTTP/1.1\r\nHost: local").unwrap();
+    slow.read_to_end(&mut Vec::new()).unwrap();
+    assert!(silent.expect_close(4000).contains("did not log in"));
+    assert_eq!(player.ask("INCR w:{a}stays"), ":1");
+}
+
+fn a_successor_takes_the_port_once_it_is_free(site: &Site) {
+    let first = Bridge::start(&site.backend, &[]);
+    let (address, log) = (first.address, NamedTempFile::new().unwrap());
+    let mut command = Command::new(crate::bridge_program());
+    command.args(["--backend", &site.backend, "--limits-bind=1m"]);
+    command.arg(format!("--listen={address}"));
+    command.stdout(Stdio::null()).stderr(log.reopen().unwrap());
+    let second = Bridge {
+        process: command.spawn().unwrap(),
+        address,
+        log,
+    };
+    eventually("it has tried", || {
+        second.log().contains("cannot listen yet")
+    });
+    assert_eq!(first.page_at(&site.target).ask("INCR w:{a}port"), ":1");
+    first.signal("TERM");
+    eventually("it serves", || second.log().contains("serving"));
+    assert_eq!(second.page_at(&site.target).ask("INCR w:{a}port"), ":2");
 }
 
 fn a_full_bridge_spares_the_server(site: &Site) {

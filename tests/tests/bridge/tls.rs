@@ -1,6 +1,6 @@
 //! `rediss://` backends.
 
-use resplet_tests::{Kind, Server, free_port};
+use resplet_tests::{Cluster, Kind, Server, eventually, free_port};
 
 use crate::harness::{Bridge, issue_certificate};
 
@@ -48,5 +48,49 @@ fn a_backend_must_have_a_trusted_certificate_for_its_name() {
     ] {
         let reason = bridge.page().expect_close(4001);
         assert!(reason.contains("certificate"), "{reason}");
+    }
+}
+
+/// Cluster members announce an address, and their certificate has only a name.
+#[test]
+fn a_member_is_verified_by_the_name_that_it_announces_or_is_rewritten_to() {
+    let folder = tempfile::tempdir().unwrap();
+    issue_certificate(folder.path(), "localhost");
+    let [certificate, key] =
+        ["certificate.pem", "key.pem"].map(|name| folder.path().join(name).display().to_string());
+    let identity = ["--tls-cert-file", &certificate, "--tls-key-file", &key];
+    for kind in Kind::ALL {
+        let cluster = Cluster::start(kind, 2, 0, &identity);
+        let owner = cluster.owner_of(resp_nostd::key_slot(b"n"));
+        let ports = [(); 2].map(|()| free_port().to_string());
+        let configure = |node: usize, name, value| {
+            cluster.nodes()[node].run(&["CONFIG", "SET", name, value]);
+        };
+        for (node, port) in ports.iter().enumerate() {
+            configure(node, "tls-auth-clients", "no");
+            configure(node, "tls-port", port);
+        }
+        let seed = format!("rediss://localhost:{}", ports[1 - owner]);
+        let bridge = |flags: &[&str]| {
+            Bridge::start(&seed, &[&["--backend-ca", &certificate], flags].concat())
+        };
+        let redirected = |bridge: &Bridge, member: &str| {
+            eventually("the seed names the member", || {
+                bridge.page().ask("GET n").ends_with(&format!(" {member}"))
+            });
+            bridge.page_at(&format!("/?node={member}"))
+        };
+        let [address, name] = ["127.0.0.1", "localhost"].map(|it| format!("{it}:{}", ports[owner]));
+
+        let plain = bridge(&[]);
+        let reason = redirected(&plain, &address).expect_close(4001);
+        assert!(reason.contains("certificate"), "{reason}");
+
+        let rewriting = bridge(&["--rewrite", &format!("{address}={name}")]);
+        assert_eq!(redirected(&rewriting, &address).ask("INCR n"), ":1");
+
+        configure(owner, "cluster-announce-hostname", "localhost");
+        configure(1 - owner, "cluster-preferred-endpoint-type", "hostname");
+        assert_eq!(redirected(&plain, &name).ask("INCR n"), ":2");
     }
 }
