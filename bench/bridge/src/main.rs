@@ -2,15 +2,15 @@
 //!
 //! Standard output is one JSON line a row. `RESPLET_BRIDGE` (a release build), `RESPLET_WEBSOCKIFY`
 //! and `RESPLET_REDIS_SERVER` name the programs; `cargo xtask bench` sets them. Arguments choose
-//! ids: `bridge-cpu`, `bridge-idle`.
+//! ids: `bridge-cpu`, `bridge-varied`, `bridge-idle`.
 
 mod relay;
+mod turn;
 
-use relay::{Page, Relay};
+use relay::Relay;
 use resplet_tests::{Kind, Server};
+use turn::{KEY, Turn, VALUE_BYTES};
 
-const KEY: &str = "bench:value";
-const VALUE_BYTES: usize = 256;
 const ROUNDS: usize = 21;
 const IDLE_CONNECTIONS: usize = 10_000;
 
@@ -27,24 +27,28 @@ fn main() {
 
     let ids: Vec<_> = std::env::args().skip(1).collect();
     let wanted = |id: &str| ids.is_empty() || ids.iter().any(|chosen| chosen == id);
+    let pipelined = |turns| Load { pages: 1, turns };
     if wanted("bridge-cpu") {
-        cpu(
-            &server,
-            "serial-100",
-            &[],
-            Load {
-                pages: 100,
-                depth: 1,
-                turns: 10,
-            },
-        );
-        let pipelined = Load {
-            pages: 1,
-            depth: 1_000,
-            turns: 100,
+        let serial = Load {
+            pages: 100,
+            turns: vec![Turn::alike(1); 10],
         };
-        cpu(&server, "in-flight-1000", &[], pipelined);
-        cpu(&server, "in-flight-1000-scoped", &SCOPED, pipelined);
+        let alike = pipelined(vec![Turn::alike(1_000); 100]);
+        let figures = [
+            ("serial-100", cpu(&server, &[], &serial)),
+            ("in-flight-1000", cpu(&server, &[], &alike)),
+            ("in-flight-1000-scoped", cpu(&server, &SCOPED, &alike)),
+        ];
+        for (row, figures) in figures {
+            print("bridge-cpu", row, figures, "ns");
+        }
+    }
+    if wanted("bridge-varied") {
+        for commands in [100, 1_000, 10_000] {
+            let varied = pipelined(Turn::varied(&server, commands, 100_000 / commands));
+            let row = format!("in-flight-{commands}");
+            print("bridge-varied", &row, cpu(&server, &[], &varied), "ns");
+        }
     }
     if wanted("bridge-idle") {
         // The bridge needs two files for each, and a few for itself.
@@ -52,26 +56,14 @@ fn main() {
     }
 }
 
-/// In each turn, each page sends `depth` GETs in one message, and then each reads its replies.
-#[derive(Clone, Copy)]
 struct Load {
     pages: usize,
-    depth: usize,
-    turns: usize,
-}
-
-fn exchange(pages: &mut [Page], depth: usize, turns: usize) {
-    let requests = format!("*2\r\n$3\r\nGET\r\n${}\r\n{KEY}\r\n", KEY.len()).repeat(depth);
-    let replies = format!("${VALUE_BYTES}\r\n{}\r\n", "v".repeat(VALUE_BYTES)).repeat(depth);
-    for _ in 0..turns {
-        pages.iter_mut().for_each(|page| page.send(&requests));
-        pages.iter_mut().for_each(|page| page.expect(&replies));
-    }
+    turns: Vec<Turn>,
 }
 
 /// The median CPU time for a command, with the relays taking turns so that both meet the same
 /// machine.
-fn cpu(server: &Server, row: &str, flags: &[&str], load: Load) {
+fn cpu(server: &Server, flags: &[&str], load: &Load) -> [f64; 2] {
     let relays = [Relay::bridge(server, flags), Relay::websockify(server)];
     let mut entrants = relays
         .each_ref()
@@ -79,15 +71,15 @@ fn cpu(server: &Server, row: &str, flags: &[&str], load: Load) {
     for _ in 0..ROUNDS {
         for (relay, pages, samples) in &mut entrants {
             let before = relay.cpu_nanos();
-            exchange(pages, load.depth, load.turns);
+            load.turns.iter().for_each(|turn| turn.take(pages));
             samples.push(relay.cpu_nanos() - before);
         }
     }
-    let figures = entrants.map(|(.., mut samples)| {
+    let commands = load.pages * load.turns.iter().map(|turn| turn.commands).sum::<usize>();
+    entrants.map(|(.., mut samples)| {
         samples.sort_unstable();
-        samples[ROUNDS / 2] as f64 / (load.pages * load.depth * load.turns) as f64
-    });
-    print("bridge-cpu", row, figures, "ns");
+        samples[ROUNDS / 2] as f64 / commands as f64
+    })
 }
 
 /// What a connection that has been used adds to the relay's memory. Websockify forks for each, so it
@@ -100,7 +92,8 @@ fn idle(server: &Server, connections: usize) {
     let figures = entrants.map(|(relay, connections)| {
         let before = relay.memory_bytes();
         let mut pages = relay.open(connections);
-        pages.chunks_mut(1).for_each(|page| exchange(page, 100, 1));
+        let turn = Turn::alike(100);
+        pages.chunks_mut(1).for_each(|page| turn.take(page));
         (relay.memory_bytes() - before) as f64 / connections as f64
     });
     print(

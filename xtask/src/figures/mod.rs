@@ -41,6 +41,7 @@ pub const SPEED: &[Figure] = &[
     ("browser-tls", Program::Browser, EachRatio(1.0)),
     ("browser-load", Program::Browser, EachRatio(1.0)),
     ("bridge-cpu", Program::Bridge, EachRatio(3.0)),
+    ("bridge-varied", Program::Bridge, EachRatio(1.0)),
     ("bridge-idle", Program::Bridge, AtMost(16_384.0)),
     ("m0-instructions", Program::Instructions, AtMost(2_500.0)),
     ("chip-features", Program::Ladders, Target::Linear),
