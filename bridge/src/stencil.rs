@@ -4,7 +4,7 @@
 //! frames are all as long, their places are known, and it is enough to compare their framing.
 
 use std::ops::Range;
-use std::{iter, mem};
+use std::{array, iter, mem};
 
 /// So many frames of one length make it likely that a [`Stencil`] repays its making.
 const LONG_STREAK: u32 = 16;
@@ -33,44 +33,52 @@ impl Streak {
 
 /// The bytes of a frame that others must share, in the same places, to be read like it. A fixed
 /// number of words keeps them in registers.
-pub struct Stencil<'a, const WORDS: usize> {
-    model: &'a [u8],
-    /// Where each word starts, and which of its bytes matter.
-    words: [(usize, Word); WORDS],
+pub struct Stencil<const WORDS: usize> {
+    frame_bytes: usize,
+    patches: [Patch; WORDS],
 }
 
-impl<'a, const WORDS: usize> Stencil<'a, WORDS> {
+/// The word at `start`, of which `mask` picks the bytes that matter.
+#[derive(Clone, Copy, Default)]
+struct Patch {
+    start: usize,
+    wanted: Word,
+    mask: Word,
+}
+
+impl<const WORDS: usize> Stencil<WORDS> {
     /// All of `model` but its `holes`, which must be in order. `None` if it is shorter than a word,
     /// or takes too many.
-    pub fn cut(model: &'a [u8], holes: impl Iterator<Item = Range<usize>>) -> Option<Self> {
-        let last_start = model.len().checked_sub(WORD_BYTES)?;
-        let mut words = [(0, [0; WORD_BYTES]); WORDS];
-        let (mut unused, mut from) = (words.iter_mut(), 0);
-        for hole in holes.chain(iter::once(model.len()..model.len())) {
+    pub fn cut(model: &[u8], holes: impl Iterator<Item = Range<usize>>) -> Option<Self> {
+        let frame_bytes = model.len();
+        let last_start = frame_bytes.checked_sub(WORD_BYTES)?;
+        let mut patches = [Patch::default(); WORDS];
+        let (mut unused, mut from) = (patches.iter_mut(), 0);
+        for hole in holes.chain(iter::once(frame_bytes..frame_bytes)) {
             for first in (from..hole.start).step_by(WORD_BYTES) {
-                let (start, mask) = unused.next()?;
-                *start = first.min(last_start);
-                mask[first - *start..WORD_BYTES.min(hole.start - *start)].fill(u8::MAX);
+                let (patch, start) = (unused.next()?, first.min(last_start));
+                (patch.start, patch.wanted) = (start, word(model, start));
+                patch.mask[first - start..WORD_BYTES.min(hole.start - start)].fill(u8::MAX);
             }
             from = hole.end;
         }
-        Some(Self { model, words })
+        Some(Self {
+            frame_bytes,
+            patches,
+        })
     }
 
     /// Counts the whole frames that fit at the front of `input`, up to `most`.
     #[inline(never)] // Its loop needs all the registers.
     pub fn fitting(&self, input: &[u8], most: usize) -> usize {
         let fits = |frame: &&[u8]| {
-            let mut differences = [0; WORD_BYTES];
-            for &(start, mask) in &self.words {
-                let (found, wanted) = (word(frame, start), word(self.model, start));
-                for at in 0..WORD_BYTES {
-                    differences[at] |= (found[at] ^ wanted[at]) & mask[at];
-                }
-            }
-            differences == [0; WORD_BYTES]
+            let differences = self.patches.iter().fold(Word::default(), |sum, patch| {
+                let found = word(frame, patch.start);
+                array::from_fn(|at| sum[at] | (found[at] ^ patch.wanted[at]) & patch.mask[at])
+            });
+            differences == Word::default()
         };
-        let frames = input.chunks_exact(self.model.len());
+        let frames = input.chunks_exact(self.frame_bytes);
         frames.take(most).take_while(fits).count()
     }
 }

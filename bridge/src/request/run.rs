@@ -70,7 +70,7 @@ impl<'a> Run<'a> {
 
     /// Leaves open the arguments of a `request` of this run, but for the first one's prefix.
     #[cold]
-    fn stencil<'r>(&self, request: &'r [u8]) -> Option<Stencil<'r, STENCIL_WORDS>> {
+    fn stencil(&self, request: &[u8]) -> Option<Stencil<STENCIL_WORDS>> {
         let (mut rest, mut kept) = (&request[self.opening.len()..], self.prefix.len());
         let hole = || {
             let len = argument(&mut rest, usize::MAX).ok()?.len() - mem::take(&mut kept);
