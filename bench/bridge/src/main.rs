@@ -11,7 +11,7 @@ use relay::Relay;
 use resplet_tests::{Kind, Server};
 use turn::{KEY, Turn, VALUE_BYTES};
 
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 51;
 const IDLE_CONNECTIONS: usize = 10_000;
 
 /// The checks that a token's grants bring, without a login, which websockify would pass on.
@@ -61,25 +61,21 @@ struct Load {
     turns: Vec<Turn>,
 }
 
-/// The median CPU time for a command, with the relays taking turns so that both meet the same
-/// machine.
+/// The CPU time for a command, in the round whose ratio is the median. In a round the relays run one
+/// after the other, so that both meet the same machine, whose speed changes by the second.
 fn cpu(server: &Server, flags: &[&str], load: &Load) -> [f64; 2] {
     let relays = [Relay::bridge(server, flags), Relay::websockify(server)];
-    let mut entrants = relays
-        .each_ref()
-        .map(|relay| (relay, relay.open(load.pages), Vec::new()));
-    for _ in 0..ROUNDS {
-        for (relay, pages, samples) in &mut entrants {
+    let mut entrants = relays.each_ref().map(|it| (it, it.open(load.pages)));
+    let commands = load.pages * load.turns.iter().map(|turn| turn.commands).sum::<usize>();
+    let mut rounds = [(); ROUNDS].map(|()| {
+        entrants.each_mut().map(|(relay, pages)| {
             let before = relay.cpu_nanos();
             load.turns.iter().for_each(|turn| turn.take(pages));
-            samples.push(relay.cpu_nanos() - before);
-        }
-    }
-    let commands = load.pages * load.turns.iter().map(|turn| turn.commands).sum::<usize>();
-    entrants.map(|(.., mut samples)| {
-        samples.sort_unstable();
-        samples[ROUNDS / 2] as f64 / commands as f64
-    })
+            (relay.cpu_nanos() - before) as f64 / commands as f64
+        })
+    });
+    rounds.sort_by(|a, b| f64::total_cmp(&(a[1] / a[0]), &(b[1] / b[0])));
+    rounds[ROUNDS / 2]
 }
 
 /// What a connection that has been used adds to the relay's memory. Websockify forks for each, so it
